@@ -1,0 +1,178 @@
+"""Sorts students into cells of at least k, as finely as the ceiling on every protected attribute allows.
+
+Cells grow as a tree, best cut first. A cut parts a cell at a quantile of one column: of the whole cell, or, when
+equalised, of each protected group within it, so that both parts hold the groups in the same proportions.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from campusgate.leakage.ceiling import allowance, exact_ceiling
+from campusgate.leakage.groups import Groups
+from campusgate.learning.encoding import row_classes
+from campusgate.learning.students import student_weights
+
+QUANTILES = 40
+MOST_CELLS = 32
+LEAST_GAIN = 0.0002  # of the guide's variance
+PRICE = 0.02  # the gain for which it is worth using up the whole limit
+MOST_SKEW = 3  # times a group's odds, in any cell
+
+
+@dataclass(frozen=True)
+class Cut:
+    cell: int  # the lower part is cell 2n and the upper 2n + 1, from the whole cohort at 1
+    column: int
+    step: int  # of QUANTILES
+
+
+@dataclass(frozen=True)
+class Cohort:
+    students: np.ndarray
+    outcomes: np.ndarray  # the class of each row's targets
+    shown: np.ndarray  # the class of each row's other columns that leave as they are
+    protected: Sequence[Groups]
+
+
+@dataclass(frozen=True)
+class _Options:
+    """Every cut of one cell that keeps k, with its gain and what it adds to each ceiling."""
+
+    cuts: list[Cut]
+    gains: np.ndarray
+    costs: np.ndarray
+
+
+class CellTree:
+    def __init__(
+        self, columns: np.ndarray, guide: np.ndarray, cohort: Cohort, *, k: int, limit: float, equalised: bool
+    ) -> None:
+        """Cuts are made in `columns`, and are worth what they explain of the variance of `guide`."""
+        self.columns, self.cohort, self.k, self.limit, self.equalised = columns, cohort, k, limit, equalised
+        self.guide = (guide - guide.mean(axis=0)) / np.sqrt(max(guide.var(axis=0).sum() * len(guide), 1e-12))
+        self.weights = student_weights(cohort.students)
+        self.classes = cohort.shown * (cohort.outcomes.max() + 1) + cohort.outcomes
+        self.cells = np.ones(len(guide), dtype=np.int64)
+        self.cuts: list[Cut] = []
+        self.gain = 0.0
+        # The ceilings that are kept: of the whole file for every pair of groups, then of all but its outcomes.
+        by_outcomes = self._ceilings(cohort.outcomes)
+        self.allowed = np.concatenate([allowance(by_outcomes, limit), np.full(len(by_outcomes), limit)])
+        self.start = np.concatenate([self._ceilings(self.classes), self._ceilings(cohort.shown)])
+        self.spent = self.start.copy()
+        groups = pd.DataFrame(
+            {at: groups.of_row for at, groups in enumerate(cohort.protected)}, index=range(len(guide))
+        )
+        self.strata = row_classes(groups) if equalised else np.zeros(len(guide), dtype=int)
+
+    @property
+    def worth(self) -> float:
+        return self.gain - float(self._price(self.spent - self.start))
+
+    def grow(self) -> "CellTree":
+        open_cells = {1: self._options(1)}
+        while len(self.cuts) + 1 < MOST_CELLS:
+            offers = [offer for options in open_cells.values() for offer in self._best(options)]
+            if not offers:
+                break
+            _, options, at = max(offers, key=lambda offer: offer[0])
+            cut = options.cuts[at]
+            if self._make(options, at):
+                del open_cells[cut.cell]
+                open_cells |= {cell: self._options(cell) for cell in (2 * cut.cell, 2 * cut.cell + 1)}
+            else:
+                options.gains[at] = -1
+        return self
+
+    def replay(self, cuts: Sequence[Cut]) -> "CellTree":
+        """Make those of another cohort's cuts that keep k and the ceilings in this one."""
+        for cut in cuts:
+            if (self.cells == cut.cell).any():
+                options = self._options(cut.cell)
+                if cut in options.cuts and self._affordable(options)[at := options.cuts.index(cut)]:
+                    self._make(options, at)
+        return self
+
+    def _best(self, options: _Options) -> Iterator[tuple[float, _Options, int]]:
+        net = np.where(self._affordable(options), options.gains - self._price(options.costs), -1)
+        if net.max(initial=-1) >= LEAST_GAIN:
+            yield net.max(), options, int(net.argmax())
+
+    def _affordable(self, options: _Options) -> np.ndarray:
+        return (self.spent + options.costs <= np.maximum(self.allowed, self.spent + 1e-15)).all(axis=1)
+
+    def _price(self, costs: np.ndarray) -> np.ndarray:
+        return PRICE * costs.max(axis=-1, initial=0.0) / max(self.limit, 1e-9)
+
+    def _make(self, options: _Options, at: int) -> bool:
+        cut = options.cuts[at]
+        rows = np.flatnonzero(self.cells == cut.cell)
+        upper = self._steps(rows, cut.column) >= cut.step
+        # The search counted rows. Here students are counted.
+        if pd.Series(self.cohort.students[rows]).groupby(self.classes[rows] * 2 + upper).nunique().min() < self.k:
+            return False
+        self.cells[rows] = 2 * cut.cell + upper
+        self.cuts.append(cut)
+        self.gain += options.gains[at]
+        self.spent += options.costs[at]
+        return True
+
+    def _steps(self, rows: np.ndarray, column: int) -> np.ndarray:
+        """The quantile of each row within its stratum. A student alone in one keeps their place in the whole cell."""
+        values, weights, strata = self.columns[rows, column], self.weights[rows], self.strata[rows]
+        place = (pd.Series(values).rank().to_numpy() - 0.5) / len(rows)
+        if self.equalised:
+            order = np.lexsort((values, strata))
+            totals = np.bincount(strata, weights)
+            before = np.empty(len(rows))
+            before[order] = weights[order].cumsum() - weights[order] - (totals.cumsum() - totals)[strata[order]]
+            place = (before + weights * place) / totals[strata]
+        return np.clip((place * QUANTILES).astype(int), 0, QUANTILES - 1)
+
+    def _options(self, cell: int) -> _Options:
+        rows = np.flatnonzero(self.cells == cell)
+        cuts, gains, costs = [], [], []
+        for column in range(self.columns.shape[1]):
+            steps = self._steps(rows, column)
+            counts = _both_parts(steps, self.classes[rows])
+            sizes = counts.sum(axis=2)
+            sums = np.stack([_both_parts(steps, 0 * steps, guide)[:, :, 0] for guide in self.guide[rows].T], axis=2)
+            explained = ((sums**2).sum(axis=2) / np.maximum(sizes, 1)).sum(axis=0)
+            whole, others, skewed = self._leaks(rows, steps)
+            allowed = ((counts == 0) | (counts >= self.k)).all(axis=(0, 2)) & (sizes > 0).all(axis=0) & ~skewed
+            cuts += [Cut(cell, column, int(step)) for step in np.flatnonzero(allowed)]
+            # Step 0 leaves the cell whole.
+            gains.append((explained - explained[0])[allowed])
+            costs.append(np.hstack([whole - whole[0], others - others[0]])[allowed])
+        return _Options(cuts, np.concatenate(gains), np.concatenate(costs))
+
+    def _leaks(self, rows: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each step, the cell's part in every ceiling, with outcomes and without, and whether a part is skewed."""
+        whole, others = [np.zeros((QUANTILES, 0))], [np.zeros((QUANTILES, 0))]
+        skewed = np.zeros(QUANTILES, dtype=bool)
+        for groups in self.cohort.protected:
+            totals = np.array(groups.sizes)
+            members = [self.weights[rows] * (groups.of_row[rows] == group) for group in range(len(totals))]
+            for found, classes in ((whole, self.classes), (others, self.cohort.shown)):
+                counts = np.stack([_both_parts(steps, classes[rows], member) for member in members], axis=3)
+                first, second = ((counts / totals)[..., side] for side in groups.pairs.T)
+                found.append(np.abs(first - second).sum(axis=(0, 2)) / 2)
+            inside = counts.sum(axis=2)
+            rest = inside.sum(axis=2, keepdims=True) - inside
+            odds = totals / (totals.sum() - totals)
+            skewed |= ((inside > MOST_SKEW * odds * (rest + 1)) & (inside >= self.k)).any(axis=(0, 2))
+        return np.hstack(whole), np.hstack(others), skewed
+
+    def _ceilings(self, classes: np.ndarray) -> np.ndarray:
+        return np.concatenate([[], *(exact_ceiling(classes, groups, self.weights) for groups in self.cohort.protected)])
+
+
+def _both_parts(steps: np.ndarray, classes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The weight of each class under each step and from it upwards, shaped (part, step, class)."""
+    count = classes.max() + 1
+    at_step = np.bincount(steps * count + classes, weights, QUANTILES * count).reshape(QUANTILES, count)
+    lower = at_step.cumsum(axis=0) - at_step
+    return np.stack([lower, at_step.sum(axis=0) - lower])

@@ -1,0 +1,121 @@
+"""What every censoring method shares: it makes a few columns, and releases their means over cells of k students."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from campusgate.censoring.cells import CellTree, Cohort
+from campusgate.leakage.ceiling import ceiling_for_new_students, exact_ceiling
+from campusgate.leakage.groups import find_groups
+from campusgate.learning.encoding import row_classes
+from campusgate.learning.students import student_numbers, student_weights
+
+AS_USEFUL = 0.002  # Cells that do not read the protected attributes are preferred when they lose no more than this.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A cohort's tables, which share one index."""
+
+    features: pd.DataFrame
+    targets: pd.DataFrame  # 0 or 1
+    protected: pd.DataFrame
+    students: np.ndarray
+    shown: pd.DataFrame  # columns that will leave as they are, beside the targets
+
+    @classmethod
+    def of(
+        cls,
+        features: pd.DataFrame,
+        targets: pd.DataFrame | pd.Series,
+        protected: pd.DataFrame | pd.Series,
+        students: ArrayLike | None = None,
+        shown: pd.DataFrame | None = None,
+    ) -> Self:
+        numbers = np.arange(len(features)) if students is None else student_numbers(students)
+        return cls(
+            features, pd.DataFrame(targets), pd.DataFrame(protected), numbers, features[[]] if shown is None else shown
+        )
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """Advantages that no attacker beats with the file alone, outcomes included."""
+
+    exact: float
+    for_new_students: float
+
+
+@dataclass(kw_only=True)
+class Censor(ABC):
+    """After `fit` or `transform`, `cells_` and `ceilings_` describe the cohort that was last given."""
+
+    may_equalise: ClassVar[bool] = False
+
+    k: int = 10
+    limit: float = 0.10
+    smallest_group: int | None = None  # Protected groups under this size are pooled; k by default.
+    random_state: int = 0
+
+    def fit_transform(self, sample: Sample) -> pd.DataFrame:
+        columns = self._learn(sample)
+        blind = self._tree(columns, sample, equalised=False).grow()
+        trees = [blind, self._tree(columns, sample, equalised=True).grow()] if self.may_equalise else [blind]
+        tree = max(trees, key=lambda tree: tree.worth - AS_USEFUL * tree.equalised)
+        self.cuts_, self.equalised_ = tree.cuts, tree.equalised
+        return self._release(columns, sample, tree)
+
+    def fit(self, sample: Sample) -> Self:
+        self.fit_transform(sample)
+        return self
+
+    def transform(self, sample: Sample) -> pd.DataFrame:
+        """Censor another cohort. Its targets only decide which cuts would leave a cell too small."""
+        columns = self.represent(sample.features)
+        return self._release(columns, sample, self._tree(columns, sample, self.equalised_).replay(self.cuts_))
+
+    @abstractmethod
+    def represent(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The method's columns for each student, before they are blurred into cells."""
+
+    @abstractmethod
+    def meanings(self) -> dict[str, str]:
+        """What the columns that the method invents are made from."""
+
+    @abstractmethod
+    def _learn(self, sample: Sample) -> pd.DataFrame:
+        """Fit the method, and return its columns for these students."""
+
+    @abstractmethod
+    def _guide(self, columns: pd.DataFrame, sample: Sample) -> np.ndarray:
+        """What the cells should keep."""
+
+    def _tree(self, columns: pd.DataFrame, sample: Sample, equalised: bool) -> CellTree:
+        groups = {
+            str(name): find_groups(values, sample.students, self.smallest_group or self.k)
+            for name, values in sample.protected.items()
+        }
+        self.groups_ = {name: found for name, found in groups.items() if len(found.names) > 1}
+        cohort = Cohort(
+            sample.students, row_classes(sample.targets), row_classes(sample.shown), [*self.groups_.values()]
+        )
+        guide = self._guide(columns, sample)
+        return CellTree(columns.to_numpy(float), guide, cohort, k=self.k, limit=self.limit, equalised=equalised)
+
+    def _release(self, columns: pd.DataFrame, sample: Sample, tree: CellTree) -> pd.DataFrame:
+        released = columns.groupby(tree.cells).transform("mean").astype(float).round(3)
+        self.cells_ = row_classes(released)
+        classes = row_classes(pd.DataFrame({"cell": self.cells_, "beside": tree.classes}))
+        weights = student_weights(sample.students)
+        self.ceilings_ = {
+            name: Ceiling(
+                float(exact_ceiling(classes, groups, weights).max()),
+                float(ceiling_for_new_students(classes, groups, weights).max()),
+            )
+            for name, groups in self.groups_.items()
+        }
+        return released

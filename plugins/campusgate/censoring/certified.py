@@ -1,0 +1,49 @@
+"""The default method: an outlook for each target and a few plain totals, in cells with an exact ceiling."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from campusgate.censoring.censor import Censor, Sample
+from campusgate.censoring.outlook import Outlook
+
+SUMMARY_WEIGHT = 0.5  # The variance of all the totals together, against 1 for a perfectly predicted target.
+
+
+@dataclass(kw_only=True)
+class CertifiedCensor(Censor):
+    """`summaries` names numeric features to keep beside the outlooks, for questions that were not foreseen."""
+
+    may_equalise: ClassVar[bool] = True
+
+    summaries: list[str] = field(default_factory=list)
+
+    def represent(self, features: pd.DataFrame) -> pd.DataFrame:
+        return self._columns(self.outlook_.predict(features), features)
+
+    def meanings(self) -> dict[str, str]:
+        meanings = {}
+        for target in self.outlook_.models_:
+            shares = self.outlook_.made_from(target)
+            parts = [f"{name} ({share:.0%})" for name, share in shares.head(5).items()]
+            if len(shares) > 5:
+                parts.append(f"{len(shares) - 5} other features ({shares.iloc[5:].sum():.0%})")
+            meanings[f"{target}_outlook"] = f"Predicted chance of {target}, made from {', '.join(parts) or 'nothing'}"
+        return meanings
+
+    def _learn(self, sample: Sample) -> pd.DataFrame:
+        self.outlook_ = Outlook().fit(sample.features, sample.targets, sample.students, self.random_state)
+        return self._columns(self.outlook_.chances_, sample.features)
+
+    def _columns(self, chances: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+        totals = features[self.summaries].astype(float)
+        return chances.add_suffix("_outlook").join(totals.fillna(totals.median()))
+
+    def _guide(self, columns: pd.DataFrame, sample: Sample) -> np.ndarray:
+        chances = columns.drop(columns=self.summaries)
+        spread = np.sqrt((chances.mean() * (1 - chances.mean())).clip(lower=1e-6))
+        # Ranks have a variance of a twelfth. The totals count for less where the outlooks have little to lose.
+        weight = SUMMARY_WEIGHT * (chances / spread).var(ddof=0).sum() * 12 / max(len(self.summaries), 1)
+        return np.hstack([chances / spread, columns[self.summaries].rank(pct=True) * np.sqrt(weight)])

@@ -1,0 +1,93 @@
+"""What every command shares: progress and errors on standard error, and the result on standard output."""
+
+import json
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from campusgate.errors import CampusgateError, withholding_values
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+ReleaseId = Annotated[str, typer.Argument(metavar="ID", help="A release, as `campusgate list` shows it.")]
+COLOURS = {"pass": "green", "flag": "yellow", "fail": "red", "inconclusive": "red"}
+
+
+class _Progress(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.start = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.secho(f"{time.monotonic() - self.start:5.1f} s  {self.format(record)}", err=True, dim=True)
+
+
+@contextmanager
+def command(as_json: bool = False) -> Iterator[None]:
+    """Show progress, and turn a user's error into one line and an exit code."""
+    log, progress = logging.getLogger("campusgate"), _Progress()
+    log.setLevel(logging.INFO)
+    log.addHandler(progress)
+    try:
+        with withholding_values():
+            yield
+    except CampusgateError as error:
+        typer.secho(str(error), err=True, fg="red")
+        if as_json:
+            print_json({"error": str(error)})
+        raise typer.Exit(error.exit_code) from None
+    finally:
+        log.removeHandler(progress)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    typer.echo(json.dumps(result, indent=2, allow_nan=False))
+
+
+def print_table(header: list[str] | None, rows: Iterable[Iterable[str | Text]]) -> None:
+    table = Table(*(header or []), box=None, show_header=header is not None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in row))
+    for column in table.columns:
+        column.overflow = "fold"
+    console = Console()
+    (console if console.is_terminal else Console(width=120)).print(table)
+
+
+def print_gates(gates: list[dict[str, Any]]) -> None:
+    print_table(
+        None,
+        [
+            [
+                gate["name"],
+                Text(gate["verdict"], COLOURS[gate["verdict"]]),
+                gate["summary"] + (f"\nWhat to change: {gate['remedy']}" if gate["remedy"] else ""),
+            ]
+            for gate in gates
+        ],
+    )
+
+
+def print_release(summary: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(summary)
+        return
+    state = summary["state"].replace("_", " ")
+    typer.secho(f"{summary['release']} for {summary['recipient']}: {summary['stopped'] or state}", bold=True)
+    print_gates(summary["gates"])
+    for vote in summary["votes"]:
+        typer.echo(f"{vote['reviewer']} voted to {vote['decision']} on {vote['at'][:10]}. {vote['reason']}".strip())
+    for label, key in (("Report", "report"), ("Delivered to", "delivered_to")):
+        if summary[key]:
+            typer.echo(f"{label}: {summary[key]}")
+    if state == "awaiting approval":
+        more = summary["approvals_needed"] - len(summary["votes"])
+        typer.echo(f"Next, from {more} more of the reviewers: campusgate approve {summary['release']} --key FILE")
+    elif state == "approved":
+        typer.echo(f"Next: campusgate publish {summary['release']}")

@@ -1,0 +1,1 @@
+"""The `release` section of a spec: one model for each kind of release."""

@@ -1,0 +1,129 @@
+"""What every settings model shares: strict keys, relative paths, and errors of one line."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from campusgate.errors import BadInput, suggestion
+
+MAX_BYTES = 1_000_000
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_with_values(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}; {suggestion(str(key), known)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def beside_file(path: Path | str, info: ValidationInfo) -> Path:
+    base = (info.context or {}).get("base", Path.cwd())
+    return (base / Path(path).expanduser()).resolve()
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+T = TypeVar("T")
+OneOrMore = Annotated[list[T], BeforeValidator(as_list)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+LocalPath = Annotated[Path, AfterValidator(beside_file)]
+
+
+def fold(name: str) -> str:
+    """The form in which column names are compared: `sex` stands in for `gender`."""
+    folded = name.strip().casefold()
+    return "gender" if folded == "sex" else folded
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the models to convert. YAML's own guesses turn 0101 into 65 and NO into false."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice: keep one", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def load(model: type[S], path: Path) -> S:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path}: larger than {MAX_BYTES:,} bytes, so it is no spec or policy. Check the path.")
+        given = yaml.load(path.read_bytes(), _TextLoader)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Check the path.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise BadInput(f"{path}, line {line}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise BadInput(f"{path}: not valid YAML. Save it as UTF-8 text.") from None
+    try:
+        return model.model_validate(given or {}, context={"base": path.absolute().parent})
+    except ValidationError as error:
+        raise BadInput(f"{path}: {_describe(error.errors()[0], given)}") from None
+
+
+def _describe(error: ErrorDetails, given: Any) -> str:
+    context = error.get("ctx", {})
+    place = _place(error, given)
+    match error["type"]:
+        case "value_error":
+            problem = str(context["error"])
+        case "missing":
+            problem = "required; add this key"
+        case "union_tag_not_found":
+            problem = f"add the key {context['discriminator']}"
+        case "union_tag_invalid" | "literal_error":
+            known = (context.get("expected_tags") or context["expected"]).replace(" or ", ", ").replace("'", "")
+            wrong = str(context.get("tag", error["input"]))
+            problem = f"{wrong!r} is not known; {suggestion(wrong, known.split(', '))}"
+        case "model_type" | "dict_type" | "model_attributes_type":
+            problem = "write this as `key: value` pairs"
+        case _:
+            problem = error["msg"].removeprefix("Input ")
+    return f"{place}: {problem}" if place else problem
+
+
+def _place(error: ErrorDetails, given: Any) -> str:
+    """The key's path as the user wrote it, without the steps that pydantic adds for unions."""
+    place = ""
+    for step in error["loc"]:
+        if isinstance(given, list) and isinstance(step, int):
+            place, given = f"{place}[{step}]", given[step]
+        elif isinstance(given, dict) and step in given:
+            place, given = f"{place}.{step}", given[step]
+    if error["type"] == "missing" and not place.endswith(f".{error['loc'][-1]}"):
+        place += f".{error['loc'][-1]}"
+    return place.lstrip(".")

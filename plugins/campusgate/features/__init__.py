@@ -1,0 +1,1 @@
+"""Features of each enrolment, computed in SQL from the canonical tables."""

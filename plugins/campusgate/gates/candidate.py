@@ -1,0 +1,100 @@
+"""A built release on disk: the files that would leave, and what stays behind to explain them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field
+
+from campusgate.reports.blocks import Block
+from campusgate.storage import check_format
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CANDIDATE_FORMAT = 1
+CODE = "code"
+DATASHEET = "datasheet.md"
+
+
+class Column(BaseModel):
+    name: str
+    meaning: str
+    numeric: bool
+
+
+class OutgoingFile(BaseModel):
+    name: str
+    rows: int
+    columns: list[Column]
+
+
+class Contents(BaseModel):
+    format: int = CANDIDATE_FORMAT
+    summary: str
+    files: list[OutgoingFile]
+    notes: list[str] = Field(default_factory=list)  # for the data sheet and the report
+    details: list[Block] = Field(default_factory=list)  # for the report alone
+
+
+@dataclass(frozen=True)
+class Candidate:
+    folder: Path
+
+    @property
+    def outgoing(self) -> Path:
+        """The only folder that may leave."""
+        return self.folder / "candidate"
+
+    @property
+    def crosswalk(self) -> Path:
+        return self.folder / "crosswalk.parquet"
+
+    @property
+    def private(self) -> Path:
+        """What the kind of release left for its gates."""
+        return self.folder / "private"
+
+    @cached_property
+    def contents(self) -> Contents:
+        contents = Contents.model_validate_json((self.folder / "contents.json").read_bytes())
+        check_format(contents.format, CANDIDATE_FORMAT, self.folder)
+        return contents
+
+    @property
+    def tables(self) -> list[str]:
+        return sorted(path.stem for path in self.outgoing.iterdir() if path.name != DATASHEET)
+
+    def read(self, table: str) -> "pd.DataFrame":
+        """An outgoing table, from the bytes that would leave."""
+        import pandas as pd
+
+        (path,) = (path for path in self.outgoing.iterdir() if path.stem == table)
+        if path.suffix == ".parquet":
+            return pd.read_parquet(path)
+        (file,) = (file for file in self.contents.files if file.name == path.name)
+        types = {column.name: "float" if column.numeric else "str" for column in file.columns}
+        return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+
+    def read_linked(self, table: str) -> tuple["pd.DataFrame", "pd.Series"]:
+        """An outgoing table and the student behind each row, in an order that owes nothing to the random codes."""
+        import pandas as pd
+
+        rows = self.read(table)
+        crosswalk = pd.read_parquet(self.crosswalk)
+        # The crosswalk is in the order in which the rows were built.
+        position = pd.Index(crosswalk[CODE]).get_indexer(rows[CODE])
+        if (position < 0).any():
+            raise LookupError("a code is not in the crosswalk")
+        content = pd.util.hash_pandas_object(rows.drop(columns=CODE), index=False) if rows.shape[1] > 1 else 0
+        order = pd.DataFrame({"position": position, "content": content}).sort_values(["position", "content"]).index
+        students = crosswalk["student_id"].iloc[position[order]]
+        return rows.iloc[order].reset_index(drop=True), students.reset_index(drop=True)
+
+    def read_private(self, table: str, codes: "pd.Series | None" = None) -> "pd.DataFrame":
+        """A table that stays behind; with `codes`, its row for each of them."""
+        import pandas as pd
+
+        rows = pd.read_parquet(self.private / f"{table}.parquet")
+        return rows if codes is None else rows.set_index(CODE).loc[codes].reset_index(drop=True)

@@ -1,0 +1,137 @@
+"""Can a protected attribute that stays behind be guessed from what leaves?"""
+
+import math
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from campusgate.config import Limits
+from campusgate.gates.candidate import CODE
+from campusgate.gates.case import Case
+from campusgate.gates.inference_details import accuracy, details
+from campusgate.gates.result import SEVERITY, GateResult, Verdict
+from campusgate.leakage.assessment import Assessment
+from campusgate.warehouse import sql
+from campusgate.warehouse.selection import attributes
+
+NAME = "inference"
+MANY_GROUPS = 50
+
+
+def check(case: Case) -> GateResult | None:
+    if not case.withheld:
+        return None
+    (table,) = case.candidate.tables
+    rows, students = case.candidate.read_linked(table)
+    with case.connect() as connection:
+        known = attributes(connection, case.withheld).reindex(index=students, columns=case.withheld)
+    return judge(
+        rows.drop(columns=CODE),
+        {name: known[name] for name in case.withheld},
+        students,
+        codes=rows[CODE],
+        outcomes=[found for name in case.spec.release.outcome_columns if (found := sql.find_column(name, rows))],
+        limits=case.limits.model_copy(update={"k": case.smallest_group}),
+        seed=case.seed(NAME),
+        way_out=case.spec.release.less_revealing,
+    )
+
+
+def judge(
+    table: pd.DataFrame,
+    protected: Mapping[str, pd.Series],
+    students: pd.Series,
+    *,
+    codes: pd.Series | None = None,
+    outcomes: Collection[str] = (),
+    limits: Limits = Limits(),  # noqa: B008
+    seed: int = 0,
+    way_out: str = "Drop or coarsen the columns that leak most, or release the file with `method: certified`.",
+) -> GateResult:
+    """The worst verdict over the protected attributes, with the largest advantage."""
+    results = []
+    for name, values in protected.items():
+        assessment = Assessment(
+            table,
+            values,
+            students,
+            codes=codes,
+            outcomes=outcomes,
+            k=limits.k,
+            limit=limits.inference_advantage,
+            exposed_limit=limits.exposed_share,
+            seed=seed,
+        )
+        results.append(_judge_one(name, assessment, limits.k, way_out))
+    results.sort(key=lambda result: (SEVERITY.index(result.verdict), result.high or 0), reverse=True)
+    worst = results[0].model_copy(update={"details": [block for result in results for block in result.details]})
+    worst.summary = " ".join(result.summary for result in results)
+    worst.remedy = " ".join(dict.fromkeys(result.remedy for result in results if result.remedy))
+    for figure in ("value", "low", "high"):
+        setattr(worst, figure, max((getattr(r, figure) for r in results if r.value is not None), default=None))
+    return worst
+
+
+def _judge_one(name: str, found: Assessment, k: int, way_out: str) -> GateResult:
+    result = GateResult(
+        name=NAME, verdict="inconclusive", summary="", measure="Advantage over a coin toss", limit=found.limit
+    )
+    if len(found.groups.names) > MANY_GROUPS:
+        result.summary = f"{name} has more than {MANY_GROUPS} groups, which is too many to compare in pairs."
+        result.remedy = f"Band {name} in the export."
+    elif found.finding == "no groups":
+        result.summary = f"The data lacks {name}, or lacks two groups of {k} students, so no guess can be tested."
+        result.remedy = f"Add {name} to the export of students (it will not leave), or widen the cohort."
+    else:
+        whole = found.whole
+        result.value, result.low, result.high = (float(end.max()) for end in (whole.value, whole.low, whole.high))
+        result.verdict, result.summary, result.remedy = _explain(name, found, way_out)
+        result.details = details(name, found, k)
+    return result
+
+
+def _explain(name: str, found: Assessment, way_out: str) -> tuple[Verdict, str, str]:
+    whole, allowed = found.whole, accuracy(found.limit)
+    best, at_most = accuracy(whole.value.max()), accuracy(whole.high.max())
+    match found.finding:
+        case "within":
+            return (
+                "pass",
+                f"A guess at {name} is right at most {at_most} of the time (a coin gets 50%; the limit is {allowed}).",
+                "",
+            )
+        case "outcomes":
+            alone = accuracy(found.given_by_outcomes.max())
+            summary = (
+                f"Outcomes really differ by {name}, so they alone make a guess right {alone} of the time, past the "
+                f"limit of {allowed}. With every other column it is at most {at_most}. No censoring removes that gap."
+            )
+            return "flag", summary, ""
+        case "leaks":
+            summary = (
+                f"An attacker guesses {name} rightly {best} of the time (a coin gets 50%; the limit is {allowed})."
+            )
+            return "fail", summary, way_out
+        case "exposes":
+            share, limit = found.exposure.share, found.exposed_limit
+            summary = f"For {share:.1%} of students, {name} can be told nearly for certain (the limit is {limit:.1%})."
+            return "fail", summary, way_out
+        case "attack failed":
+            summary = f"The attack on {name} failed its own controls, so its finding nothing proves nothing."
+            return "inconclusive", summary, "Send fewer columns, or more students."
+    pair = 0 if found.finding == "too few" else int(np.argmax(whole.high))
+    small = found.groups.names[found.groups.pairs[pair][1]]
+    needed = found.students_needed(float(whole.value[pair]), pair)
+    if math.isinf(needed) and found.finding == "too few":
+        needed = found.students_needed(0.0, pair)
+    summary = (
+        f"{sum(found.groups.sizes):,} students are too few to show that a guess at {name} is right less than "
+        f"{allowed} of the time; the best attacker reached {best}."
+    )
+    if math.isinf(needed):
+        return "inconclusive", summary, way_out
+    remedy = f"About {max(needed, 1.2 * sum(found.groups.sizes)):,.0f} students would do: add terms or courses."
+    if pair:
+        remedy += f" Or leave out the small group {small} with `where`."
+    return "inconclusive", summary, remedy if found.finding == "too few" else f"{remedy} {way_out}"

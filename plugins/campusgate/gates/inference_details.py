@@ -1,0 +1,73 @@
+"""The inference gate's evidence, as the report shows it."""
+
+from campusgate.leakage.assessment import Assessment
+from campusgate.leakage.controls import PLANTED
+from campusgate.leakage.exposure import ODDS
+from campusgate.reports.blocks import Block, Note, Table
+from campusgate.reports.charts import bars
+
+MOST_COLUMNS = 12
+
+
+def accuracy(advantage: float) -> str:
+    """An advantage as the balanced accuracy that people find easier to read."""
+    return f"{(1 + advantage) / 2:.1%}"
+
+
+def details(name: str, found: Assessment, k: int) -> list[Block]:
+    columns = found.by_column().head(MOST_COLUMNS)
+    blocks: list[Block] = [_groups(name, found, k), _attackers(name, found), _checks(name, found)]
+    if len(columns):
+        caption = "The advantage from each column alone, in up to ten bands. Columns can give away more together."
+        title = f"Which columns give {name} away"
+        blocks.append(bars(title, caption, columns.index.tolist(), {"": columns.tolist()}, "advantage", found.limit))
+    return blocks
+
+
+def _groups(name: str, found: Assessment, k: int) -> Note:
+    groups = found.groups
+    text = f"Groups of {name}: " + ", ".join(f"{g} ({n:,})" for g, n in zip(groups.names, groups.sizes, strict=True))
+    if groups.pooled:
+        measured = (groups.of_row >= 0).all()
+        text += f". Values held by fewer than {k} students were pooled"
+        text += "" if measured else ", and are still too few to measure"
+    return Note(text=f"{text}. Accuracy is balanced, so guessing the larger group every time scores 50%.")
+
+
+def _attackers(name: str, found: Assessment) -> Table:
+    whole = found.whole
+    pair = int(whole.high.argmax())
+    a, b = (found.groups.names[group] for group in found.groups.pairs[pair])
+    advantage, auc = whole.advantage, whole.auc
+    rows = [
+        [
+            attacker,
+            accuracy(advantage.value[at, pair]),
+            f"{accuracy(max(advantage.low[at, pair], 0))} to {accuracy(advantage.high[at, pair])}",
+            f"{auc.value[at, pair]:.3f}",
+            f"{max(auc.low[at, pair], 0.5):.3f} to {auc.high[at, pair]:.3f}",
+        ]
+        for at, attacker in enumerate(whole.attackers)
+    ]
+    rows.append(["ceiling for any rule on these rows", accuracy(whole.ceiling[pair]), "exact", "", ""])
+    header = ["Attacker", "Accuracy", "95% interval", "AUC", "95% interval"]
+    return Table(title=f"Telling {a} from {b}, the easiest pair of {name}", header=header, rows=rows)
+
+
+def _checks(name: str, found: Assessment) -> Table:
+    exposure, controls = found.exposure, found.controls
+    rows = [
+        [
+            f"Students whose odds an attacker raises {ODDS}-fold",
+            f"{exposure.share:.2%}, at most {exposure.high:.2%}",
+            f"at most {found.exposed_limit:.2%}",
+        ],
+        ["Control: labels shuffled", accuracy(controls.shuffled), "about 50%"],
+        ["Control: a leak planted", accuracy(controls.planted), f"about {accuracy(PLANTED)}"],
+    ]
+    if found.outcome_columns:
+        rows.insert(0, ["The outcomes alone", accuracy(found.given_by_outcomes.max()), ""])
+    if found.finding == "outcomes":
+        others = f"at most {accuracy(found.others_alone.high.max())}"
+        rows.insert(1, ["The other columns alone", others, f"at most {accuracy(found.limit)}"])
+    return Table(title=f"Further checks on {name}", header=["Check", "Found", "Should be"], rows=rows)

@@ -1,0 +1,121 @@
+"""The attackers. Each learns from some students' groups and scores every distinct row for every group.
+
+They work on distinct rows with weights, so a file of few distinct rows costs little however long it is.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from campusgate.learning.encoding import standardised
+from campusgate.learning.trees import as_matrix, fit_trees
+
+NETWORK_LAYERS = (30, 20, 10)
+NETWORK_EPOCHS = 15
+NETWORK_STEPS = 300  # at the least, since an epoch of a small file is a step or two
+NEIGHBOURS = 50
+MOST_NEIGHBOUR_ROWS = 30_000
+
+
+class Rows:
+    """The distinct rows of a table from `typed`, in the forms that attackers take."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
+
+    @cached_property
+    def scaled(self) -> np.ndarray:
+        return standardised(self.table)
+
+    @cached_property
+    def for_trees(self) -> tuple[np.ndarray, list[int]]:
+        return as_matrix(self.table)
+
+
+# (rows, weight of each row in each group, positions to score, seed) -> chance of each group, were all equally large.
+# The weights add up to the number of students, and to the same for every group.
+Attacker = Callable[[Rows, np.ndarray, np.ndarray, int], np.ndarray]
+
+
+def logistic(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
+    from sklearn.linear_model import LogisticRegression
+
+    at, group = np.nonzero(known)
+    with warnings.catch_warnings(action="ignore"):
+        model = LogisticRegression(max_iter=200, tol=1e-3).fit(rows.scaled[at], group, known[at, group])
+    return model.predict_proba(rows.scaled[wanted])
+
+
+def network(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
+    """Hasan and Fritz's classifier."""
+    from sklearn.neural_network import MLPClassifier
+
+    at, group = np.nonzero(known)
+    batch = min(256, len(at))
+    epochs = max(NETWORK_EPOCHS, NETWORK_STEPS // (len(at) // batch))
+    model = MLPClassifier(
+        NETWORK_LAYERS, batch_size=batch, max_iter=epochs, learning_rate_init=0.005, random_state=seed
+    )
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(rows.scaled[at], group, sample_weight=known[at, group] / known[at, group].mean())
+    return model.predict_proba(rows.scaled[wanted])
+
+
+def boosted_trees(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
+    at, group = np.nonzero(known)
+    matrix, categories = rows.for_trees
+    count = known.shape[1]
+    # A row may stand for many students, so leaves are bounded by weight: about ten students.
+    settings = {
+        "min_data_in_leaf": 1,
+        "min_data_in_bin": 1,
+        "min_data_per_group": 1,
+        "min_sum_hessian_in_leaf": 5 / count,
+    }
+    if count > 2:
+        settings |= {"objective": "multiclass", "num_class": count}
+    model = fit_trees(matrix[at], categories, group, seed, known[at, group], **settings)
+    chances = model.predict(matrix[wanted])
+    return chances if count > 2 else np.column_stack([1 - chances, chances])
+
+
+def nearest_neighbours(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
+    """Votes among the nearest students. Where many share the row itself, that is the best rule that there is."""
+    from sklearn.neighbors import NearestNeighbors
+
+    at = np.flatnonzero(known.any(axis=1))
+    if len(at) > MOST_NEIGHBOUR_ROWS:
+        at = np.random.default_rng(seed).choice(at, MOST_NEIGHBOUR_ROWS, replace=False)
+    search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(at))).fit(rows.scaled[at])
+    votes = known[at[search.kneighbors(rows.scaled[wanted], return_distance=False)]]
+    weight = votes.sum(axis=2)
+    needed = weight.cumsum(axis=1) - weight < min(NEIGHBOURS, np.sqrt(known.sum()))
+    return _shares((votes * needed[:, :, None]).sum(axis=1))
+
+
+def lookup(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
+    """Votes within each value of each column, and within the whole row. It finds what a code with thousands of
+    values gives away, which indicators and bins blur."""
+    evidence = np.log(_shares(known[wanted]))
+    for _, column in rows.table.items():
+        values, distinct = pd.factorize(column, use_na_sentinel=False)
+        if len(distinct) > 20 and len(distinct) < known.sum() / 3:
+            totals = np.column_stack([np.bincount(values, weights, len(distinct)) for weights in known.T])
+            evidence += np.log(_shares(totals[values[wanted]]))
+    return _shares(np.exp(evidence - evidence.max(axis=1, keepdims=True)), prior=0)
+
+
+def _shares(votes: np.ndarray, prior: float = 1.0) -> np.ndarray:
+    return (votes + prior) / (votes + prior).sum(axis=1, keepdims=True)
+
+
+ATTACKERS: dict[str, Attacker] = {
+    "logistic regression": logistic,
+    "neural network": network,
+    "boosted trees": boosted_trees,
+    "nearest neighbours": nearest_neighbours,
+    "lookup table": lookup,
+}

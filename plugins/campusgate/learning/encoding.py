@@ -1,0 +1,73 @@
+"""Tables as numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+MOST_INDICATORS = 50
+
+
+def as_numbers(column: pd.Series) -> pd.Series | None:
+    """The column as floats, if every value is a number. Codes with leading zeros are not numbers."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float).replace([np.inf, -np.inf], [np.finfo("f4").max, np.finfo("f4").min])
+    values = pd.Series(column.dropna().unique()).astype(str)
+    if not values.str.fullmatch(r"[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?").all():
+        return None
+    return column.astype(float)
+
+
+def typed(table: pd.DataFrame) -> pd.DataFrame:
+    """Numbers as floats and everything else as categories, which is what trees take."""
+    columns = {}
+    for name, column in table.items():
+        numbers = as_numbers(column)
+        columns[name] = column.astype("str").astype("category") if numbers is None else numbers
+    return pd.DataFrame(columns, index=table.index)
+
+
+def row_classes(table: pd.DataFrame) -> np.ndarray:
+    """A number for each distinct row, in order of appearance. Missing is a value of its own."""
+    if table.shape[1] == 0:
+        return np.zeros(len(table), dtype=np.int64)
+    return table.groupby(list(table.columns), dropna=False, sort=False, observed=True).ngroup().to_numpy()
+
+
+@dataclass
+class Standardiser:
+    """Centred, scaled columns for linear models, networks and distances. Counts are skewed, so they are logged."""
+
+    logarithm: bool = True
+
+    def fit(self, table: pd.DataFrame) -> "Standardiser":
+        table = typed(table)
+        self.categories_ = {
+            str(name): column.value_counts().index[:MOST_INDICATORS].tolist()
+            for name, column in table.select_dtypes("category").items()
+        }
+        self.gappy_ = [str(name) for name, column in table.items() if column.isna().any()]
+        expanded = self._expand(table)
+        self.mean_ = expanded.mean().fillna(0.0).to_dict()
+        self.scale_ = expanded.std(ddof=0).fillna(0.0).clip(lower=1e-9).to_dict()
+        return self
+
+    def transform(self, table: pd.DataFrame) -> pd.DataFrame:
+        scaled = (self._expand(table) - pd.Series(self.mean_)) / pd.Series(self.scale_)
+        return scaled[list(self.mean_)].fillna(0.0).clip(-50, 50).astype("float32")
+
+    def _expand(self, table: pd.DataFrame) -> pd.DataFrame:
+        columns: dict[str, pd.Series] = {}
+        for name, column in table.items():
+            if name in self.categories_:
+                columns |= {f"{name} = {value}": column.astype("str") == value for value in self.categories_[name]}
+            else:
+                numbers = pd.to_numeric(column, errors="coerce").astype(float)
+                columns[name] = np.sign(numbers) * np.log1p(numbers.abs()) if self.logarithm else numbers
+            if name in self.gappy_:
+                columns[f"{name} is missing"] = column.isna()
+        return pd.DataFrame(columns, index=table.index, dtype=float)
+
+
+def standardised(table: pd.DataFrame) -> np.ndarray:
+    return Standardiser().fit(table).transform(table).to_numpy()

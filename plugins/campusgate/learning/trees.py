@@ -1,0 +1,59 @@
+"""Boosted trees that give the same answer on every run."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+SETTINGS: dict[str, Any] = {
+    "learning_rate": 0.15,
+    "num_leaves": 31,
+    "max_bin": 127,
+    "lambda_l2": 5.0,
+    "deterministic": True,
+    "force_col_wise": True,
+    "feature_pre_filter": False,
+    "verbosity": -1,
+}
+ROUNDS = 80
+
+
+def as_matrix(table: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
+    """A table from `typed` as LightGBM takes it, whatever its headers, and the positions of its categories."""
+    matrix = np.empty(table.shape)
+    categories = []
+    for at, (_, column) in enumerate(table.items()):
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            categories.append(at)
+            column = column.cat.codes + 1
+        matrix[:, at] = column
+    return matrix, categories
+
+
+def fit_trees(
+    matrix: np.ndarray,
+    categories: list[int],
+    labels: np.ndarray,
+    seed: int,
+    weights: np.ndarray | None = None,
+    rounds: int = ROUNDS,
+    **settings: Any,
+) -> Any:
+    import lightgbm
+
+    data = lightgbm.Dataset(matrix, labels, weight=weights, categorical_feature=categories)
+    return lightgbm.train({**SETTINGS, "objective": "binary", "seed": seed, **settings}, data, rounds)
+
+
+def cross_fit(table: pd.DataFrame, labels: np.ndarray, folds: np.ndarray, seed: int) -> tuple[np.ndarray, list[Any]]:
+    """Each row's chance of a positive label, from trees that never saw its fold, and the trees of each fold."""
+    matrix, categories = as_matrix(table)
+    chances, models = np.full(len(labels), 0.5), []
+    # Small cohorts are overfitted by the trees that suit large ones.
+    leaves = int(np.clip(len(labels) // 600, 3, SETTINGS["num_leaves"]))
+    for fold in np.unique(folds):
+        held_out = folds == fold
+        if not held_out.all():
+            models.append(fit_trees(matrix[~held_out], categories, labels[~held_out], seed, num_leaves=leaves))
+            chances[held_out] = models[-1].predict(matrix[held_out])
+    return chances, models

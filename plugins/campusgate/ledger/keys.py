@@ -1,0 +1,56 @@
+"""Reviewers' Ed25519 keys: PKCS #8 files for the private half, base64 for the public."""
+
+import base64
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from campusgate.errors import BadInput
+from campusgate.storage import canonical
+
+
+def create_key(path: Path, passphrase: str = "") -> Ed25519PrivateKey:
+    key = Ed25519PrivateKey.generate()
+    lock = serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else serialization.NoEncryption()
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Name a new file in a folder that exists.") from None
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock))
+    return key
+
+
+def load_key(path: Path, ask_passphrase: Callable[[], str] = str) -> Ed25519PrivateKey:
+    try:
+        pem = path.read_bytes()
+        key = serialization.load_pem_private_key(pem, ask_passphrase().encode() if b"ENCRYPTED" in pem else None)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Give the file that `campusgate keygen` made.") from None
+    except (ValueError, TypeError):
+        raise BadInput(f"{path}: not a private key, or the passphrase is wrong.") from None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise BadInput(f"{path}: not an Ed25519 key. Make one with `campusgate keygen`.")
+    return key
+
+
+def public_text(key: Ed25519PrivateKey) -> str:
+    return base64.b64encode(key.public_key().public_bytes_raw()).decode()
+
+
+def sign(key: Ed25519PrivateKey, statement: dict[str, Any]) -> str:
+    return base64.b64encode(key.sign(canonical(statement).encode())).decode()
+
+
+def is_signed(public_key: str, statement: dict[str, Any], signature: str) -> bool:
+    try:
+        key = Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key))
+        key.verify(base64.b64decode(signature), canonical(statement).encode())
+    except (InvalidSignature, ValueError):
+        return False
+    return True

@@ -1,0 +1,48 @@
+"""The one table of legal state changes."""
+
+from typing import Literal
+
+from campusgate.errors import Refused
+
+State = Literal["checking", "blocked", "awaiting_approval", "approved", "rejected", "expired", "published"]
+
+# state: {event: next state}. A refusal is recorded in any state and changes none.
+MOVES: dict[State | None, dict[str, State]] = {
+    None: {"requested": "checking"},
+    "checking": {
+        "ingested": "checking",
+        "built": "checking",
+        "checked": "checking",
+        "blocked": "blocked",
+        "submitted": "awaiting_approval",
+    },
+    "awaiting_approval": {
+        "voted": "awaiting_approval",
+        "approved": "approved",
+        "rejected": "rejected",
+        "expired": "expired",
+    },
+    "approved": {
+        "delivering": "approved",
+        "undelivered": "approved",
+        "published": "published",
+        "rejected": "rejected",
+        "expired": "expired",
+    },
+    "blocked": {},
+    "rejected": {},
+    "expired": {},
+    "published": {},
+}
+
+
+def after(state: State | None, event: str) -> State:
+    if state is not None and event == "refused":
+        return state
+    if event not in MOVES[state]:
+        raise Refused(f"A release that is {spoken(state or 'unknown')} cannot be {event}.")
+    return MOVES[state][event]
+
+
+def spoken(state: str) -> str:
+    return state.replace("_", " ")

@@ -1,0 +1,125 @@
+"""Reading, appending to and verifying the ledger."""
+
+import hmac
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from campusgate.errors import BadInput, Refused, Unavailable
+from campusgate.ledger.database import entries, open_engine
+from campusgate.ledger.entry import Entry
+from campusgate.ledger.record import Record
+from campusgate.ledger.states import after
+from campusgate.storage import canonical, check_format, write_text
+from campusgate.workspace import Workspace
+
+CHECKPOINT_FORMAT = 1
+SYSTEM = "campusgate"
+
+
+class Tampered(Refused):
+    def __init__(self, finding: str) -> None:
+        super().__init__(f"The ledger has been tampered with: {finding}. Restore the workspace from a backup.")
+
+
+class Ledger:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._checkpoint = workspace.home / "checkpoint.json"
+
+    def find(self, release: str) -> Record | None:
+        found = self._read(sa.select(entries).where(entries.c.release == release).order_by(entries.c.seq))
+        return Record(found) if found else None
+
+    def record(self, release: str) -> Record:
+        if record := self.find(release):
+            return record
+        raise BadInput(f"There is no release {release!r}. `campusgate list` shows them all.")
+
+    def records(self) -> list[Record]:
+        """Every release, oldest first, from a ledger that is verified whole."""
+        by_release = defaultdict(list)
+        for entry in self.verify():
+            by_release[entry.release].append(entry)
+        return [Record(found) for found in by_release.values()]
+
+    def append(self, release: str, *events: tuple[str, dict[str, Any]], actor: str = SYSTEM) -> None:
+        """Record all of these (event, details) or none, if each is a legal change of state."""
+        with self.workspace.lock("ledger"):
+            tail = self._tail()
+            seq, previous = (tail.seq, tail.hash) if tail else (0, "")
+            if not tail:
+                self._write_checkpoint(seq, previous)
+            record = self.find(release)
+            state = record.recorded_state if record else None
+            with self._transaction() as connection:
+                for event, details in events:
+                    state, seq = after(state, event), seq + 1
+                    now = datetime.now(UTC).isoformat(timespec="seconds")
+                    entry = Entry(seq, now, release, event, actor, canonical(details), previous)
+                    previous = entry.content_hash()
+                    sealed = replace(entry, hash=previous, seal=self._seal("entry", previous))
+                    connection.execute(entries.insert().values(asdict(sealed)))
+            self._write_checkpoint(seq, previous)
+
+    def verify(self) -> list[Entry]:
+        """Every entry, if none was edited, removed, moved or cut off the end."""
+        with self.workspace.lock("ledger"):
+            found = self._read(sa.select(entries).order_by(entries.c.seq))
+            previous = ""
+            for seq, entry in enumerate(found, start=1):
+                if (entry.seq, entry.previous) != (seq, previous):
+                    raise Tampered(f"entry {seq} was removed or moved")
+                previous = entry.hash
+            self._tail()
+        return found
+
+    def _tail(self) -> Entry | None:
+        """The last entry. The checkpoint may lag it, after a crash, and never lead it."""
+        last = self._read(sa.select(entries).order_by(entries.c.seq.desc()).limit(1))
+        if not self._checkpoint.exists():
+            if last:
+                raise Tampered("its checkpoint is missing")
+            return None
+        mark = json.loads(self._checkpoint.read_text())
+        check_format(mark["format"], CHECKPOINT_FORMAT, self._checkpoint)
+        if mark["seal"] != self._seal("checkpoint", mark["hash"]):
+            raise Tampered("its checkpoint was edited")
+        if mark["hash"] and not self._read(sa.select(entries).where(entries.c.hash == mark["hash"])):
+            raise Tampered(f"its end was cut off, at or before entry {mark['seq']}")
+        return last[0] if last else None
+
+    def _write_checkpoint(self, seq: int, head: str) -> None:
+        mark = {"format": CHECKPOINT_FORMAT, "seq": seq, "hash": head, "seal": self._seal("checkpoint", head)}
+        write_text(self._checkpoint, json.dumps(mark))
+
+    def _read(self, query: sa.Select[Any]) -> list[Entry]:
+        with self._transaction() as connection:
+            found = [Entry(**row) for row in connection.execute(query).mappings()]
+        for entry in found:
+            sealed = hmac.compare_digest(str(entry.seal).encode(), self._seal("entry", entry.content_hash()).encode())
+            if entry.hash != entry.content_hash() or not sealed:
+                raise Tampered(f"entry {entry.seq} was edited")
+        return found
+
+    def _seal(self, what: str, content_hash: str) -> str:
+        return self.workspace.derive("ledger", what, content_hash).hex()
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        return open_engine(self.workspace)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            raise Unavailable(f"The ledger's database failed: {str(error.orig).splitlines()[0]}") from None

@@ -1,0 +1,1 @@
+"""Great Expectations suites for the canonical tables, run inside DuckDB."""

@@ -1,0 +1,40 @@
+"""What a vote binds to, and the checks that none of it has moved."""
+
+from typing import Any
+
+from campusgate.errors import Refused
+from campusgate.ledger import Record
+from campusgate.releases.circumstances import CHANGES, Circumstances
+from campusgate.releases.release import Release
+from campusgate.storage import file_digest, folder_digests
+
+FROZEN = {"spec": "spec.json", "policy": "policy.json", "report": "report.html"}
+
+
+def current_binding(release: Release) -> dict[str, Any]:
+    """The hashes, as they are on disk now, of the outgoing files (the data sheet too), spec, policy and report."""
+    paths = {part: release.folder / name for part, name in FROZEN.items()}
+    frozen = {part: file_digest(path) if path.exists() else None for part, path in paths.items()}
+    return {"files": folder_digests(release.candidate.outgoing), **frozen}
+
+
+def check_candidate(release: Release) -> None:
+    built, candidate = release.record.last("built"), release.candidate
+    if not built:
+        raise Refused(f"Release {release.id} has not been built.")
+    same_files = folder_digests(candidate.outgoing) == built["files"]
+    if not (same_files and candidate.crosswalk.exists() and file_digest(candidate.crosswalk) == built["crosswalk"]):
+        raise Refused(f"The candidate files of {release.id} are not those that were built. Run the spec again.")
+
+
+def check_binding(release: Release, record: Record) -> None:
+    found = current_binding(release)
+    if changed := [part for part, sha256 in record.last("submitted")["binding"].items() if found[part] != sha256]:
+        raise Refused(f"The {' and '.join(changed)} of {release.id} changed after the gates ran. Run the spec again.")
+
+
+def check_circumstances(release: Release, record: Record) -> None:
+    now = Circumstances.now(release.workspace, release.id, record.request["recipient"])
+    for key, value in now.fingerprints(release.workspace).items():
+        if value != record.request[key]:
+            raise Refused(f"{CHANGES[key]} since the gates of {release.id} ran. Run the spec again.")

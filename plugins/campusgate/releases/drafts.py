@@ -1,0 +1,74 @@
+"""Turns what a kind of release built into candidate files: random codes, shuffled rows and a data sheet."""
+
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from campusgate.gates.candidate import CODE, DATASHEET, Candidate, Column, Contents, OutgoingFile
+from campusgate.gates.case import Case
+from campusgate.reports.blocks import Block
+from campusgate.reports.pages import render
+from campusgate.reports.spreadsheet import as_text
+from campusgate.storage import new_folder
+
+CODE_MEANING = "A random code that says nothing about the student"
+
+
+@dataclass
+class Draft:
+    summary: str  # what would leave, in a sentence
+    tables: dict[str, pd.DataFrame]  # what would leave, by file name without its ending
+    meanings: dict[str, str]  # of every column
+    crosswalk: pd.DataFrame  # code and student_id, in an order that does not depend on the codes
+    notes: list[str] = field(default_factory=list)  # for the data sheet and the report
+    details: list[Block] = field(default_factory=list)  # for the report alone
+    private: dict[str, pd.DataFrame | str] = field(default_factory=dict)  # tables, or text by file name; never leave
+
+
+def random_codes(count: int) -> list[str]:
+    """Letters only, so that no spreadsheet takes a code for a number."""
+    letters = secrets.token_hex(8 * count).translate(str.maketrans("0123456789", "ghjkmnpqrs"))
+    return [letters[start : start + 16] for start in range(0, len(letters), 16)]
+
+
+def write_candidate(draft: Draft, case: Case) -> None:
+    with new_folder(case.candidate.folder) as folder:
+        candidate = Candidate(folder)
+        candidate.outgoing.mkdir()
+        candidate.private.mkdir()
+        meanings = {CODE: CODE_MEANING} | draft.meanings
+        files = [
+            _write_table(table, candidate.outgoing / f"{name}.{case.spec.release.format}", meanings)
+            for name, table in draft.tables.items()
+        ]
+        contents = Contents(summary=draft.summary, files=files, notes=draft.notes, details=draft.details)
+        (folder / "contents.json").write_text(contents.model_dump_json(), encoding="utf-8")
+        sheet = render("datasheet.md", id=case.id, spec=case.spec, recipient=case.recipient, contents=contents)
+        (candidate.outgoing / DATASHEET).write_text(sheet.rstrip() + "\n", encoding="utf-8")
+        draft.crosswalk[[CODE, "student_id"]].astype("str").to_parquet(candidate.crosswalk, index=False)
+        for name, kept in draft.private.items():
+            if isinstance(kept, str):
+                (candidate.private / name).write_text(kept, encoding="utf-8")
+            else:
+                kept.to_parquet(candidate.private / f"{name}.parquet", index=False)
+
+
+def _write_table(table: pd.DataFrame, path: Path, meanings: dict[str, str]) -> OutgoingFile:
+    table = table.iloc[np.random.default_rng().permutation(len(table))].reset_index(drop=True)
+    columns = [
+        Column(name=str(name), meaning=meanings[name], numeric=column.dtype.kind in "iuf")
+        for name, column in table.items()
+    ]
+    if path.suffix == ".parquet":
+        # A category type would list values that no outgoing row holds.
+        table.astype(dict.fromkeys(table.select_dtypes("category"), "str")).to_parquet(path, index=False)
+    else:
+        for column in columns:
+            if not column.numeric:
+                table[column.name] = table[column.name].astype("str").map(as_text, na_action="ignore")
+            column.name = as_text(column.name)
+        table.to_csv(path, index=False, header=[column.name for column in columns])
+    return OutgoingFile(name=path.name, rows=len(table), columns=columns)

@@ -1,0 +1,136 @@
+"""A handle on one release: its folder in the workspace, and its record in the ledger."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from campusgate.config import Policy, Spec
+from campusgate.errors import Refused
+from campusgate.gates.candidate import Candidate
+from campusgate.gates.result import GateResult
+from campusgate.ledger import Ledger, Record
+from campusgate.ledger.states import State
+from campusgate.ledger.store import SYSTEM, Tampered
+from campusgate.storage import file_digest
+from campusgate.workspace import Workspace
+
+if TYPE_CHECKING:
+    from campusgate.gates.case import Case
+
+
+class Release:
+    def __init__(self, id: str, workspace: Workspace | None = None) -> None:
+        self.id = id
+        self.workspace = workspace or Workspace()
+        self.ledger = Ledger(self.workspace)
+        self.folder = self.workspace.home / "releases" / id
+        self.candidate = Candidate(self.folder / "built")
+        self.report = self.folder / "report.html"
+
+    @property
+    def record(self) -> Record:
+        return self.ledger.record(self.id)
+
+    @property
+    def state(self) -> State:
+        return self.record.state
+
+    @cached_property
+    def spec(self) -> Spec:
+        """The spec as it was when the release was requested."""
+        return Spec.model_validate_json(self._frozen("spec.json", self.record.request["spec"]))
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The policy as it was when the release was requested."""
+        return Policy.model_validate_json(self._frozen("policy.json", self.record.request["policy"]))
+
+    @property
+    def gate_names(self) -> tuple[str, ...]:
+        return ("quality", *self.spec.release.gates)
+
+    def result(self, gate: str) -> GateResult | None:
+        """What a gate found, if it has run and had something to judge."""
+        sha256 = self.record.gates.get(gate, {}).get("result")
+        return GateResult.model_validate_json(self._frozen(f"gates/{gate}.json", sha256)) if sha256 else None
+
+    @property
+    def results(self) -> list[GateResult]:
+        return [result for gate in self.gate_names if (result := self.result(gate))]
+
+    def case(self) -> "Case":
+        from campusgate.gates.case import Case, Holding
+        from campusgate.warehouse.snapshot import Snapshot
+
+        record = self.record
+        if not record.all("ingested"):
+            raise Refused(f"Release {self.id} has no snapshot yet. Run its ingest stage first.")
+        held = [Release(id, self.workspace) for id in record.request["holdings"]]
+        return Case(
+            id=self.id,
+            spec=self.spec,
+            policy=self.policy,
+            snapshot=Snapshot(self.workspace, record.last("ingested")["snapshot"]),
+            opt_outs=json.loads((self.folder / "opt_outs.json").read_text()),
+            holdings=[Holding(release.id, release.spec, release.candidate) for release in held],
+            candidate=self.candidate,
+        )
+
+    def note(self, event: str, actor: str = SYSTEM, /, **details: Any) -> None:
+        self.ledger.append(self.id, (event, details), actor=actor)
+
+    @contextmanager
+    def deciding(self, act: str, actor: str = SYSTEM) -> Iterator[Record]:
+        """Hold off every other vote and delivery, verify the ledger, and record a refusal of `act`."""
+        with self.workspace.lock("decisions"):
+            self.ledger.verify()
+            self.note_expiry()
+            try:
+                yield self.record
+            except Tampered:
+                raise
+            except Refused as refusal:
+                self.note("refused", actor, act=act, why=str(refusal))
+                raise
+
+    def note_expiry(self) -> None:
+        with self.workspace.lock("decisions"):
+            record = self.record
+            if record.state != record.recorded_state:
+                self.note("expired")
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        record = self.record
+        gates = {name: found for name, found in record.gates.items() if "verdict" in found}
+        order = [name for name in record.request["gates"] if name in gates]
+        return {
+            "release": self.id,
+            "state": record.state,
+            **{key: record.request[key] for key in ("name", "kind", "purpose", "recipient", "requester")},
+            "requested": record.entries[0].at,
+            "candidate": _if_present(self.candidate.outgoing),
+            "crosswalk": _if_present(self.candidate.crosswalk),
+            "report": _if_present(self.report),
+            "gates": [{key: value for key, value in gates[name].items() if key != "result"} for name in order],
+            "stopped": record.last("blocked").get("error"),
+            "approvals_needed": record.request["approvals"],
+            "votes": [
+                {key: entry.details["vote"][key] for key in ("reviewer", "decision", "reason")} | {"at": entry.at}
+                for entry in record.all("voted", "rejected")
+            ],
+            "delivered_to": record.last("published").get("location"),
+        }
+
+    def _frozen(self, name: str, sha256: str) -> bytes:
+        path = self.folder / name
+        if not path.exists() or file_digest(path) != sha256:
+            raise Refused(f"{path} is missing or was changed after it was recorded. Run the spec again.")
+        return path.read_bytes()
+
+
+def _if_present(path: Path) -> str | None:
+    return str(path) if path.exists() else None

@@ -1,0 +1,74 @@
+"""Gathers the page that reviewers decide from."""
+
+from datetime import UTC, datetime
+
+from campusgate.gates.candidate import Contents
+from campusgate.ledger import Record
+from campusgate.ledger.states import spoken
+from campusgate.releases.release import Release
+from campusgate.reports.blocks import Block, Note, Table
+from campusgate.reports.pages import render
+from campusgate.storage import write_text
+
+
+def write_report(release: Release) -> None:
+    record, spec = release.record, release.spec
+    contents = release.candidate.contents if record.all("built") else None
+    attempts = _earlier_attempts(release, record)
+    page = render(
+        "release.html",
+        id=release.id,
+        today=datetime.now(UTC).date().isoformat(),
+        spec=spec,
+        requester=record.request["requester"],
+        recipient=spec.recipient_under(release.policy),
+        limits=spec.limits_under(release.policy),
+        gates=release.results,
+        contents=contents,
+        columns=_columns(contents) if contents else [],
+        attempts=attempts,
+        provenance=_provenance(record, attempts),
+    )
+    write_text(release.report, page)
+
+
+def _earlier_attempts(release: Release, record: Record) -> list[Record]:
+    """Releases under the same name or from the same exports, since trying many specs is a way to fish for a pass."""
+    snapshot = record.last("ingested")["snapshot"]
+    return [
+        other
+        for other in release.ledger.records()
+        if other.entries[0].seq < record.entries[0].seq
+        and (other.request["name"] == record.request["name"] or other.last("ingested").get("snapshot") == snapshot)
+    ]
+
+
+def _columns(contents: Contents) -> list[Table]:
+    return [
+        Table(
+            title=f"{file.name}: {file.rows:,} rows",
+            header=["Column", "Meaning"],
+            rows=[[column.name, column.meaning] for column in file.columns],
+        )
+        for file in contents.files
+    ]
+
+
+def _provenance(record: Record, attempts: list[Record]) -> list[Block]:
+    blocks: list[Block] = []
+    if attempts:
+        rows = [
+            [other.id, other.entries[0].at[:10], spoken(other.state), ", ".join(other.last("blocked").get("gates", []))]
+            for other in attempts
+        ]
+        title = "Earlier attempts, under this name or from these exports"
+        blocks.append(Table(title=title, header=["Release", "Requested", "State", "Blocked by"], rows=rows))
+    if held := record.request["holdings"]:
+        blocks.append(Note(text=f"The recipient holds, or could get, these releases: {', '.join(held)}."))
+    for title, hashes in (
+        ("Exports that were read", record.last("ingested")["inputs"]),
+        ("Files that a vote binds to", record.last("built").get("files", {})),
+    ):
+        if hashes:
+            blocks.append(Table(title=title, header=["File", "SHA-256"], rows=[list(pair) for pair in hashes.items()]))
+    return blocks

@@ -1,0 +1,178 @@
+"""From a spec to a release that is blocked or awaits approval.
+
+Each stage records its result in the ledger as its last act, and does nothing if that is there already. So any stage
+can be killed or repeated, and none can be repeated for a different answer.
+"""
+
+import getpass
+import importlib
+import json
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from campusgate.config import load_spec
+from campusgate.errors import BadInput, Fault, Refused, withholding_values
+from campusgate.gates.result import GateResult
+from campusgate.ledger.states import spoken
+from campusgate.releases.binding import check_candidate, current_binding
+from campusgate.releases.circumstances import Circumstances
+from campusgate.releases.release import Release
+from campusgate.storage import digest, file_digest, folder_digests, new_folder, write_text
+from campusgate.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def run(spec: Path | str, workspace: Workspace | None = None) -> Release:
+    """Every stage up to approval."""
+    release = request(spec, workspace)
+    ingest(release)
+    quality = check(release, "quality")
+    if quality and not quality.blocks:
+        build(release)
+        for gate in release.spec.release.gates:
+            check(release, gate)
+    submit(release)
+    return release
+
+
+def release_id(name: str, run_key: str) -> str:
+    return f"{name}-{digest(run_key)[:10]}"
+
+
+def request(spec: Path | str, workspace: Workspace | None = None, *, run_key: str | None = None) -> Release:
+    """Freeze the spec and its circumstances. The same `run_key` gives the same release."""
+    path, wanted = Path(spec), load_spec(spec)
+    release = Release(release_id(wanted.name, run_key or secrets.token_hex()), workspace)
+    with withholding_values(), release.workspace.lock(release.id):
+        if release.ledger.find(release.id):
+            return release
+        now = Circumstances.now(release.workspace, release.id, wanted.recipient)
+        wanted.check_against(now.policy, path)
+        with new_folder(release.folder) as folder:
+            (folder / "spec.json").write_text(wanted.model_dump_json(exclude_unset=True), encoding="utf-8")
+            (folder / "policy.json").write_text(now.policy.model_dump_json(exclude_unset=True), encoding="utf-8")
+            (folder / "opt_outs.json").write_text(json.dumps(now.opt_outs))
+        release.note(
+            "requested",
+            getpass.getuser(),
+            name=wanted.name,
+            kind=wanted.release.kind,
+            purpose=wanted.purpose,
+            recipient=wanted.recipient,
+            public=wanted.recipient_under(now.policy).public,
+            requester=wanted.requester or getpass.getuser(),
+            gates=["quality", *wanted.release.gates],
+            approvals=wanted.limits_under(now.policy).approvals,
+            spec=file_digest(release.folder / "spec.json"),
+            policy=file_digest(release.folder / "policy.json"),
+            **now.fingerprints(release.workspace),
+        )
+    log.info("Requested release %s", release.id)
+    return release
+
+
+def ingest(release: Release) -> None:
+    from campusgate.sources.ingest import ingest as make_snapshot
+
+    with _stage(release, "ingest"):
+        if not release.record.all("ingested"):
+            _require_checking(release)
+            snapshot = make_snapshot(release.spec.sources, release.workspace)
+            release.note("ingested", snapshot=snapshot.id, inputs=snapshot.manifest.inputs, rows=snapshot.manifest.rows)
+
+
+def build(release: Release) -> None:
+    from campusgate.releases.drafts import write_candidate
+
+    with _stage(release, "build"):
+        if not release.record.all("built"):
+            _require_checking(release)
+            quality = release.result("quality")
+            if quality is None or quality.blocks:
+                raise Refused(f"Release {release.id} cannot be built until its exports pass the quality gate.")
+            log.info("Building the candidate files")
+            case = release.case()
+            kind = importlib.import_module(f"campusgate.releases.kinds.{case.spec.release.kind}")
+            write_candidate(kind.build(case), case)
+            release.note(
+                "built", files=folder_digests(case.candidate.outgoing), crosswalk=file_digest(case.candidate.crosswalk)
+            )
+
+
+def check(release: Release, gate: str) -> GateResult | None:
+    """Run one gate. None means that the release has nothing for it to judge."""
+    if gate not in release.gate_names:
+        raise BadInput(f"A {release.spec.release.kind} release has the gates {', '.join(release.gate_names)}.")
+    with _stage(release, gate):
+        if gate not in release.record.gates:
+            _require_checking(release)
+            log.info("Checking %s", gate)
+            result = _judge(release, gate)
+            if result is None:
+                release.note("checked", name=gate)
+            else:
+                path = release.folder / "gates" / f"{gate}.json"
+                write_text(path, result.model_dump_json())
+                release.note("checked", **result.brief(), result=file_digest(path))
+        return release.result(gate)
+
+
+def submit(release: Release) -> None:
+    """Write the report, and block the release or put it before the reviewers."""
+    from campusgate.releases.report import write_report
+
+    with _stage(release, "submit"):
+        record = release.record
+        if record.state != "checking":
+            return
+        blocking = [result.name for result in release.results if result.blocks]
+        missing = [gate for gate in release.gate_names if gate not in record.gates]
+        if missing and not blocking:
+            raise Refused(f"Release {release.id} has not been through these gates: {', '.join(missing)}. Run them.")
+        write_report(release)
+        if blocking:
+            release.note("blocked", gates=blocking, report=file_digest(release.report))
+        else:
+            check_candidate(release)
+            days = release.spec.limits_under(release.policy).expires_days
+            expires = datetime.now(UTC) + timedelta(days=days)
+            release.note("submitted", binding=current_binding(release), expires=expires.isoformat())
+
+
+def _judge(release: Release, gate: str) -> GateResult | None:
+    case = release.case()
+    if gate != "quality":
+        check_candidate(release)
+        if not any(file.rows for file in case.candidate.contents.files):
+            summary, remedy = "The release is empty, so there is nothing to judge.", "Widen the cohort."
+            return GateResult(name=gate, verdict="inconclusive", summary=summary, remedy=remedy)
+    try:
+        with withholding_values():
+            return importlib.import_module(f"campusgate.gates.{gate}").check(case)
+    except Fault as fault:
+        log.error("The %s gate broke", gate, exc_info=fault)
+        summary = f"The gate broke before it reached a verdict: {fault}"
+        return GateResult(name=gate, verdict="inconclusive", summary=summary, remedy="Report this as a bug.")
+
+
+@contextmanager
+def _stage(release: Release, name: str) -> Iterator[None]:
+    """Bad input ends the release, since its spec is frozen. Any other failure leaves the stage to be run again."""
+    with withholding_values(), release.workspace.lock(f"{release.id}-{name}"):
+        try:
+            yield
+        except BadInput as error:
+            record = release.ledger.find(release.id)
+            if record and record.state == "checking":
+                release.note("blocked", error=str(error))
+            raise
+
+
+def _require_checking(release: Release) -> None:
+    if release.state != "checking":
+        raise Refused(f"Release {release.id} is {spoken(release.state)}. Run its spec again for a new one.")

@@ -1,0 +1,1 @@
+"""Pages and data sheets. They show what they are given, and escape all of it."""

@@ -1,0 +1,1 @@
+"""An invented university with planted truths, for the demo and the tests."""

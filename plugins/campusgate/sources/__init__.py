@@ -1,0 +1,1 @@
+"""Exports in, a snapshot of canonical tables out. Each module of `formats` maps one export format."""

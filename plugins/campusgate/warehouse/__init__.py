@@ -1,0 +1,1 @@
+"""Snapshots in the canonical schema, and the SQL that selects from them."""

@@ -1,0 +1,90 @@
+"""Choosing rows by a spec's `where`, and looking up students' attributes."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from campusgate.config.kinds.base import Between, Condition
+from campusgate.errors import BadInput
+from campusgate.warehouse import sql
+from campusgate.warehouse.schema import NO, TABLES, YES
+from campusgate.warehouse.terms import ordered_terms
+
+ATTRIBUTE_TABLES = ("students", "student_terms", "enrollments")
+
+
+def locate(connection: sql.Connection, column: str, tables: Sequence[str]) -> tuple[str, str] | None:
+    """The first of `tables` that holds values of `column`, and its spelling there."""
+    for table in tables:
+        found = sql.find_column(column, sql.columns_of(connection, table))
+        if found and sql.scalar(connection, f"SELECT EXISTS (FROM {table} WHERE {sql.name(found)} IS NOT NULL)"):
+            return table, found
+    return None
+
+
+def require(connection: sql.Connection, column: str, tables: Sequence[str], key: str) -> tuple[str, str]:
+    if place := locate(connection, column, tables):
+        return place
+    sql.require_column(column, [name for table in tables for name in sql.columns_of(connection, table)], key)
+    raise BadInput(f"{key}: the exports hold no values of {column!r}. Map it under the source's `columns`.")
+
+
+def where_clause(
+    connection: sql.Connection, table: str, where: Mapping[str, Condition], term_order: Sequence[str]
+) -> str:
+    """SQL that keeps the rows of `table` that `where` asks for.
+
+    Conditions on another table's columns keep the rows that share a key with one row there that meets them all.
+    """
+    tables = list(dict.fromkeys([table, *ATTRIBUTE_TABLES, *(["courses"] if "course" in TABLES[table].key else [])]))
+    places = {column: require(connection, column, tables, f"release.where.{column}") for column in where}
+    tests: dict[str, list[str]] = defaultdict(list)
+    for column, (owner, found) in places.items():
+        test = _test(connection, owner, found, where[column], term_order)
+        tests[owner].append(test)
+        # "Enrolled in BIO101 in 2024" is one enrolment, though `term` was first found in another table.
+        for other in {other for other, _ in places.values() if found in TABLES[other].key} - {owner}:
+            tests[other].append(test)
+    clauses = tests.pop(table, [])
+    for owner, owner_tests in tests.items():
+        key = ", ".join(column for column in TABLES[owner].key if column in TABLES[table].key)
+        clauses.append(f"({key}) IN (SELECT {key} FROM {owner} WHERE {' AND '.join(owner_tests)})")
+    return " AND ".join(clauses) or "true"
+
+
+def attributes(connection: sql.Connection, wanted: Sequence[str]) -> pd.DataFrame:
+    """Each student's value, as text, of those of `wanted` that the snapshot has, indexed by student_id.
+
+    Where a student's rows differ, the earliest term's value counts.
+    """
+    values = {}
+    for attribute in wanted:
+        if place := locate(connection, attribute, ATTRIBUTE_TABLES):
+            table, column = place[0], sql.name(place[1])
+            values[attribute] = (
+                connection.execute(
+                    f"SELECT student_id, first({column}::VARCHAR ORDER BY {sql.names(TABLES[table].key)}, {column}) "
+                    f"AS value FROM {table} WHERE {column} IS NOT NULL GROUP BY student_id"
+                )
+                .df()
+                .set_index("student_id")["value"]
+            )
+    return pd.DataFrame(values)
+
+
+def _test(connection: sql.Connection, table: str, column: str, condition: Condition, term_order: Sequence[str]) -> str:
+    value, kind = sql.name(column), TABLES[table].types.get(column, "VARCHAR")
+    if not isinstance(condition, Between):
+        if kind == "BOOLEAN":
+            condition = [str(wanted.lower() in YES) for wanted in condition if wanted.lower() in YES + NO]
+        return f"{value} IN (SELECT try_cast(unnest([{sql.texts(condition)}]) AS {kind}))"
+    bounds = {sign: bound for sign, bound in ((">=", condition.start), ("<=", condition.end)) if bound is not None}
+    if column == "term":
+        terms = ordered_terms(connection, term_order, also=list(bounds.values()))
+        value = f"list_position([{sql.texts(terms)}], term)"
+        return " AND ".join(f"{value} {sign} {terms.index(bound) + 1}" for sign, bound in bounds.items())
+    numeric = all(sql.scalar(connection, f"SELECT try_cast({sql.text(b)} AS DOUBLE) NOTNULL") for b in bounds.values())
+    value = f"try_cast({value} AS DOUBLE)" if numeric else f"{value}::VARCHAR"
+    cast = "::DOUBLE" if numeric else ""
+    return " AND ".join(f"{value} {sign} {sql.text(bound)}{cast}" for sign, bound in bounds.items())

@@ -1,0 +1,72 @@
+"""Small helpers over DuckDB. Users' text reaches SQL only through `name`, `text` or a parameter."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from campusgate.config.model import fold
+from campusgate.errors import BadInput, Unavailable, suggestion
+
+Connection = duckdb.DuckDBPyConnection
+
+NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+@contextmanager
+def connect(database: Path | None = None, *, spill_in: Path | None = None) -> Iterator[Connection]:
+    """A connection that downloads nothing and spills rows only into a private folder."""
+    with (
+        tempfile.TemporaryDirectory(dir=spill_in, prefix="spill-") as spill,
+        duckdb.connect(database or ":memory:", config={**NO_DOWNLOADS, "temp_directory": spill}) as connection,
+    ):
+        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        try:
+            yield connection
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            raise Unavailable(str(error).splitlines()[0]) from None
+
+
+def name(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def text(value: object) -> str:
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def names(identifiers: Iterable[str]) -> str:
+    return ", ".join(map(name, identifiers))
+
+
+def texts(values: Iterable[object]) -> str:
+    return ", ".join(map(text, values))
+
+
+def row(connection: Connection, query: str) -> tuple[Any, ...]:
+    return connection.execute(query).fetchall()[0]
+
+
+def scalar(connection: Connection, query: str) -> Any:
+    return row(connection, query)[0]
+
+
+def columns_of(connection: Connection, relation: str) -> list[str]:
+    return connection.sql(f"FROM {relation}").columns
+
+
+def find_column(wanted: str, columns: Iterable[str]) -> str | None:
+    """The column that `wanted` means: case and outer spaces do not count, and `sex` stands in for `gender`."""
+    matches = [column for column in columns if fold(column) == fold(wanted)]
+    return min(matches, key=lambda column: column.strip().casefold() != wanted.strip().casefold(), default=None)
+
+
+def require_column(wanted: str, columns: Iterable[str], place: str) -> str:
+    columns = list(columns)
+    found = find_column(wanted, columns)
+    if found is None:
+        raise BadInput(f"{place}: there is no column {wanted!r}; {suggestion(wanted, columns)}")
+    return found

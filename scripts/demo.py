@@ -1,0 +1,100 @@
+"""Runs the real DAGs on the sample university, in demo/, as an institution would."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).resolve().parent.parent
+DEMO = ROOT / "demo"
+REVIEWERS = ("ben", "cai")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "CAMPUSGATE"))} | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "CAMPUSGATE_HOME": str(DEMO / "workspace"),
+    "CAMPUSGATE_POLICY": str(DEMO / "include" / "policy.yml"),
+    "AIRFLOW_HOME": str(DEMO / "airflow"),
+    "AIRFLOW__CORE__DAGS_FOLDER": str(DEMO / "dags"),
+    "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+}
+
+
+def campusgate(*arguments: str) -> None:
+    print(f"$ campusgate {' '.join(arguments)}", flush=True)
+    subprocess.run(["campusgate", *arguments], env=ENVIRONMENT, cwd=DEMO, check=True)
+
+
+def ask(*arguments: str) -> dict:
+    done = subprocess.run(["campusgate", *arguments, "--json"], env=ENVIRONMENT, cwd=DEMO, stdout=subprocess.PIPE)
+    return json.loads(done.stdout)
+
+
+def airflow(*arguments: str) -> subprocess.Popen:
+    with (DEMO / "airflow.log").open("a") as log:
+        return subprocess.Popen(["airflow", *arguments], env=ENVIRONMENT, stdout=log, stderr=log)
+
+
+def heading(text: str) -> None:
+    print(f"\n== {text}", flush=True)
+
+
+def set_up() -> None:
+    heading(f"Setting up an invented university, two demo reviewers and Airflow in {DEMO}")
+    shutil.rmtree(DEMO, ignore_errors=True)
+    for folder in ("dags", "include"):
+        shutil.copytree(ROOT / folder, DEMO / folder)
+    migration = airflow("db", "migrate")
+    campusgate("sample", "exports")
+    path = Path(ENVIRONMENT["CAMPUSGATE_POLICY"])
+    reviewers = {name: {"public_key": ask("keygen", f"{name}.key")["public_key"]} for name in REVIEWERS}
+    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"reviewers": reviewers}))
+    if migration.wait():
+        sys.exit(f"Airflow could not make its database. See {DEMO / 'airflow.log'}")
+
+
+def run_dag(name: str, expected: str) -> dict:
+    """Run a spec's DAG to its end, approving the release if it gets that far."""
+    earlier = len(ask("list")["releases"])
+    dag = airflow("dags", "test", f"release_{name}")
+    try:
+        while dag.poll() is None:
+            time.sleep(2)
+            for release in ask("list")["releases"][earlier:]:
+                if release["state"] == "awaiting_approval":
+                    approve(release["release"])
+    finally:
+        dag.terminate()
+    made = ask("list")["releases"][earlier:]
+    if [release["state"] for release in made] != [expected]:
+        sys.exit(f"{name} should have ended {expected}. See {DEMO / 'airflow.log'}")
+    campusgate("show", made[0]["release"])
+    return ask("show", made[0]["release"])
+
+
+def approve(release: str) -> None:
+    for reviewer in REVIEWERS:
+        ask("approve", release, "--key", f"{reviewer}.key", "--reason", "Approved in the demo")
+        print(f"{reviewer} signed an approval of {release}", flush=True)
+
+
+def main() -> None:
+    set_up()
+    heading("The raw features: the DAG stops at the gates")
+    releases = [run_dag("engagement_raw", "blocked")]
+    heading("The censored features: the DAG waits for two approvals, then publishes")
+    releases.append(run_dag("engagement", "published"))
+    heading("The ledger")
+    campusgate("verify")
+    heading("Where things are")
+    for release in releases:
+        print(f"{release['name']} ({release['state']})\n  report  {release['report']}")
+        if release["delivered_to"]:
+            print(f"  files   {release['delivered_to']}")
+
+
+if __name__ == "__main__":
+    main()

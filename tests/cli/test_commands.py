@@ -1,0 +1,49 @@
+import stat
+
+from tests.institution import cli, cli_json
+
+FEATURES = {"kind": "features", "table": "students", "target": "passed"}
+
+
+def test_from_spec_to_delivery(institution, roster):
+    code, made = cli_json("run", institution.spec(institution.sources(students=roster), FEATURES))
+    assert (code, made["state"]) == (0, "awaiting_approval")
+    assert {"release", "candidate", "crosswalk", "report", "gates"} <= made.keys()
+    assert {"name", "verdict", "value", "low", "high", "limit"} <= made["gates"][0].keys()
+    release = made["release"]
+    assert cli("publish", release).exit_code == 1
+    for name in ("ben", "cai"):
+        assert cli("approve", release, "--key", institution.folder / f"{name}.key", "--reason", "Fine").exit_code == 0
+    assert cli_json("publish", release)[1]["state"] == "published"
+    assert [found["state"] for found in cli_json("list")[1]["releases"]] == ["published"]
+    assert "ben voted to approve" in cli("show", release).stdout
+    assert cli_json("verify")[1]["valid"]
+
+
+def test_a_blocked_release_exits_with_one(institution, roster):
+    leaky = roster.assign(club=roster["gender"])
+    code, made = cli_json("run", institution.spec(institution.sources(students=leaky), FEATURES | {"method": "none"}))
+    assert (code, made["state"]) == (1, "blocked")
+
+
+def test_bad_input_exits_with_two_and_one_line(institution):
+    sources = [{"format": "table", "table": "students", "path": "absent.csv"}]
+    for arguments in (["run", "absent.yml"], ["show", "nothing"], ["run", institution.spec(sources, FEATURES)]):
+        code, printed = cli_json(*arguments)
+        assert code == 2
+        assert "\n" not in printed["error"]
+
+
+def test_init_makes_a_private_workspace_with_a_valid_policy(tmp_path):
+    from campusgate.config import load_policy
+    from campusgate.workspace import Workspace
+
+    assert cli("init").exit_code == 0
+    assert stat.S_IMODE((tmp_path / "home").stat().st_mode) == 0o700
+    assert load_policy(Workspace()).limits.k == 10
+
+
+def test_keygen_never_overwrites_a_key(tmp_path):
+    assert cli("keygen", tmp_path / "ben.key").exit_code == 0
+    assert stat.S_IMODE((tmp_path / "ben.key").stat().st_mode) == 0o600
+    assert cli("keygen", tmp_path / "ben.key").exit_code == 2

@@ -1,0 +1,68 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from campusgate.errors import Refused
+from campusgate.ledger import Ledger
+
+
+@pytest.fixture
+def ledger(institution):
+    ledger = Ledger(institution.workspace)
+    ledger.append("a", ("requested", {"name": "a"}), ("ingested", {}), ("built", {}), ("blocked", {}))
+    return ledger
+
+
+def tamper(ledger, *statements):
+    with sqlite3.connect(ledger.workspace.home / "ledger.sqlite") as database:
+        database.executescript("DROP TRIGGER campusgate_no_update; DROP TRIGGER campusgate_no_delete;")
+        database.executescript(";".join(statements))
+
+
+def test_an_illegal_move_records_nothing(ledger):
+    with pytest.raises(Refused, match="blocked cannot be approved"):
+        ledger.append("a", ("refused", {}), ("approved", {}))
+    assert len(ledger.verify()) == 4
+
+
+@pytest.mark.parametrize("statement", ["UPDATE campusgate_ledger SET actor = 'x'", "DELETE FROM campusgate_ledger"])
+def test_the_database_itself_is_append_only(ledger, statement):
+    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        sqlite3.connect(ledger.workspace.home / "ledger.sqlite").execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("statements", "finding"),
+    [
+        (["UPDATE campusgate_ledger SET actor = 'x' WHERE seq = 2"], "entry 2 was edited"),
+        (["DELETE FROM campusgate_ledger WHERE seq = 2"], "entry 2 was removed"),
+        (["DELETE FROM campusgate_ledger WHERE seq = 4"], "cut off"),
+        (["DELETE FROM campusgate_ledger"], "cut off"),
+        (["UPDATE campusgate_ledger SET seq = 9 WHERE seq = 2"], "entry 9 was edited"),
+    ],
+)
+def test_tampering_is_found(ledger, statements, finding):
+    tamper(ledger, *statements)
+    with pytest.raises(Refused, match=finding):
+        ledger.verify()
+
+
+def test_rehashing_an_edit_does_not_hide_it(ledger):
+    forged = replace(ledger.verify()[-1], event="submitted")
+    tamper(ledger, f"UPDATE campusgate_ledger SET event = 'submitted', hash = '{forged.content_hash()}' WHERE seq = 4")
+    with pytest.raises(Refused, match="entry 4 was edited"):
+        ledger.verify()
+
+
+def test_appending_does_not_paper_over_a_cut_end(ledger):
+    tamper(ledger, "DELETE FROM campusgate_ledger WHERE seq = 4")
+    with pytest.raises(Refused, match="cut off"):
+        ledger.append("b", ("requested", {}))
+
+
+def test_simultaneous_writers_make_one_chain(institution):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: Ledger(institution.workspace).append(f"r{n}", ("requested", {})), range(12)))
+    assert len(Ledger(institution.workspace).verify()) == 12

@@ -1,0 +1,90 @@
+import pandas as pd
+import pytest
+
+from campusgate import releases
+from campusgate.errors import Refused
+from tests.institution import verdicts
+
+FEATURES = {"kind": "features", "target": "passed"}
+OF_STUDENTS = FEATURES | {"table": "students"}
+
+
+def test_the_planted_leak_blocks_the_raw_features(institution, university_sources):
+    release = institution.run(university_sources, FEATURES | {"method": "none"})
+    assert release.state == "blocked"
+    assert verdicts(release)["inference"] == verdicts(release)["anonymity"] == "fail"
+    assert release.result("inference").low > 0.4
+    assert "method: certified" in release.report.read_text()
+    with pytest.raises(Refused, match="blocked"):
+        institution.approve(release)
+
+
+def test_certified_features_pass_and_repeat_with_new_codes(institution, university_sources):
+    first, second = (institution.run(university_sources, FEATURES) for _ in range(2))
+    assert first.state == "awaiting_approval"
+    assert {verdicts(first)[gate] for gate in ("quality", "identifiers", "inference", "anonymity", "utility")} == {
+        "pass"
+    }
+    assert first.summary()["gates"] == second.summary()["gates"]
+    rows, students = first.candidate.read_linked("features")
+    assert students.groupby([rows[name] for name in rows.columns.drop("code")]).nunique().min() >= 10
+    assert set(rows["code"]).isdisjoint(second.candidate.read("features")["code"])
+    assert not first.candidate.read("features")["code"].equals(rows["code"])
+    assert first.id in second.report.read_text()
+
+
+def test_csv_gets_the_same_verdicts_and_no_formulas(institution, roster):
+    sources = institution.sources(students=roster.assign(club=["=1+1", "=1+1", "None", "None"] * 300))
+    parquet, csv = (institution.run(sources, OF_STUDENTS | {"method": "none", "format": f}) for f in ("parquet", "csv"))
+    assert verdicts(parquet) == verdicts(csv)
+    assert set(csv.candidate.read("features")["club"]) == {"'=1+1", "None"}
+
+
+def test_a_column_of_addresses_or_ids_is_blocked(institution, roster):
+    named = roster.assign(contact=roster["student_id"] + "@example.edu", key=roster["student_id"])
+    release = institution.run(institution.sources(students=named), OF_STUDENTS | {"method": "none"})
+    assert verdicts(release)["identifiers"] == "fail"
+    assert release.result("identifiers").value == 2
+    assert "S000" not in release.report.read_text()
+
+
+def test_data_without_the_protected_attribute_is_inconclusive(institution, roster):
+    release = institution.run(institution.sources(students=roster.drop(columns="gender")), OF_STUDENTS)
+    assert (release.state, verdicts(release)["inference"]) == ("blocked", "inconclusive")
+
+
+def test_a_release_that_predicts_nothing_is_flagged_and_needs_reasons(institution, roster):
+    noise = roster.assign(effort=roster["effort"].sample(frac=1, random_state=0).to_numpy())
+    release = institution.run(institution.sources(students=noise), OF_STUDENTS)
+    assert (release.state, verdicts(release)["utility"]) == ("awaiting_approval", "flag")
+    with pytest.raises(Refused, match="give your reason"):
+        releases.approve(release, institution.keys["ben"])
+
+
+def test_a_target_with_one_value_blocks(institution, roster):
+    release = institution.run(institution.sources(students=roster.assign(passed=1)), OF_STUDENTS)
+    assert (release.state, verdicts(release)["utility"]) == ("blocked", "inconclusive")
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_too_few_students_never_pass(institution, roster, count):
+    release = institution.run(institution.sources(students=roster.head(count)), OF_STUDENTS)
+    assert (release.state, verdicts(release)["inference"]) == ("blocked", "inconclusive")
+
+
+def test_a_gate_that_breaks_blocks_and_quotes_no_value(institution, roster, monkeypatch):
+    monkeypatch.delenv("CAMPUSGATE_DEBUG")
+    monkeypatch.setattr("campusgate.gates.utility.check", lambda case: int("S000001"))
+    release = institution.run(institution.sources(students=roster), OF_STUDENTS)
+    assert (release.state, verdicts(release)["utility"]) == ("blocked", "inconclusive")
+    assert "S000001" not in release.report.read_text()
+
+
+def test_users_text_stays_text_in_the_report(institution, roster):
+    hostile = roster.rename(columns={"effort": "<img src=x> \"$a$'"})
+    sources, purpose = institution.sources(students=hostile), "<script>alert(1)</script>"
+    release = institution.run(sources, OF_STUDENTS | {"method": "none"}, purpose=purpose)
+    page = release.report.read_text()
+    assert "<script" not in page and "<img src=x" not in page and "&lt;script&gt;" in page
+    assert verdicts(release)["inference"] != "fail"
+    assert list(pd.read_parquet(release.candidate.crosswalk)) == ["code", "student_id"]

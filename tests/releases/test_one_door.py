@@ -1,0 +1,163 @@
+"""Nothing leaves unless the gates passed and two other people approved those very files."""
+
+import json
+import shutil
+import sqlite3
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from fsspec.implementations.local import LocalFileSystem
+
+from campusgate import releases
+from campusgate.errors import Refused, Unavailable
+from campusgate.storage import folder_digests
+
+FEATURES = {"kind": "features", "table": "students", "target": "passed"}
+
+
+@pytest.fixture
+def release(institution, roster):
+    made = institution.run(institution.sources(students=roster), FEATURES)
+    assert made.state == "awaiting_approval"
+    return made
+
+
+def assert_nothing_leaves(institution, release, why):
+    with pytest.raises(Refused, match=why):
+        releases.publish(release)
+    assert institution.delivered() == []
+
+
+def test_an_approved_release_arrives_whole_and_once(institution, release):
+    folder = Path(institution.publish(release))
+    assert institution.delivered() == ["datasheet.md", "features.parquet", "manifest.json"]
+    arrived = folder_digests(folder)
+    del arrived["manifest.json"]
+    assert json.loads((folder / "manifest.json").read_text())["files"] == arrived
+    assert arrived == folder_digests(release.candidate.outgoing)
+    shutil.rmtree(folder)
+    releases.publish(release)
+    assert institution.delivered() == []
+    assert release.state == "published"
+    assert releases.verify(institution.workspace).problems == []
+
+
+def test_no_votes_and_one_vote_are_not_enough(institution, release):
+    assert_nothing_leaves(institution, release, "0 of the 2 approvals")
+    institution.approve(release, ["ben"])
+    assert_nothing_leaves(institution, release, "1 of the 2 approvals")
+    assert len(release.record.all("refused")) == 2
+
+
+def test_the_requester_a_repeat_and_a_stranger_do_not_count(institution, release):
+    institution.approve(release, ["ben"])
+    refusals = {
+        "asked for this release": institution.keys["ana"],
+        "already": institution.keys["ben"],
+        "none of the policy's": Ed25519PrivateKey.generate(),
+    }
+    for why, key in refusals.items():
+        with pytest.raises(Refused, match=why):
+            releases.approve(release, key, "Reviewed")
+        assert_nothing_leaves(institution, release, "1 of the 2 approvals")
+
+
+def test_a_rejection_is_final_even_after_two_approvals(institution, release):
+    institution.approve(release)
+    releases.reject(release, institution.keys["dee"], "Not for this purpose")
+    assert_nothing_leaves(institution, release, "rejected")
+
+
+def test_an_approval_in_the_ledger_without_signatures_is_worthless(institution, release):
+    release.note("approved")
+    assert_nothing_leaves(institution, release, "0 of the 2 approvals")
+
+
+def test_any_changed_or_added_file_stops_it(institution, release):
+    institution.approve(release)
+    outgoing = release.candidate.outgoing
+    for path in [*outgoing.iterdir(), release.report, release.folder / "spec.json"]:
+        original = path.read_bytes()
+        path.write_bytes(original[:-1] + bytes([original[-1] ^ 1]))
+        assert_nothing_leaves(institution, releases.Release(release.id), "changed")
+        assert releases.verify(institution.workspace).problems
+        path.write_bytes(original)
+    (outgoing / "names.csv").write_text("extra")
+    assert_nothing_leaves(institution, release, "changed")
+
+
+def test_a_changed_ledger_row_stops_it(institution, release):
+    institution.approve(release)
+    with sqlite3.connect(institution.workspace.home / "ledger.sqlite") as database:
+        database.execute("DROP TRIGGER campusgate_no_update")
+        database.execute("UPDATE campusgate_ledger SET actor = 'dee' WHERE actor = 'ben'")
+    assert_nothing_leaves(institution, release, "tampered")
+
+
+def test_a_tightened_policy_stops_it(institution, release):
+    institution.approve(release)
+    institution.set_policy(limits={"k": 50})
+    assert_nothing_leaves(institution, release, "policy has changed")
+
+
+def test_a_new_opt_out_stops_it_and_is_left_out_next_time(institution, roster):
+    opt_outs = institution.folder / "opt_outs.csv"
+    opt_outs.write_text("S000001\n")
+    institution.set_policy(opt_outs=str(opt_outs))
+    release = institution.run(institution.sources(students=roster), FEATURES)
+    _, students = release.candidate.read_linked("features")
+    assert set(roster["student_id"]) - set(students) == {"S000001"}
+    institution.approve(release)
+    opt_outs.write_text("S000001\nS000002\n")
+    assert_nothing_leaves(institution, release, "opt-outs has changed")
+
+
+def test_another_delivery_to_the_recipient_stops_it(institution, roster, release):
+    institution.approve(release)
+    shutil.rmtree(institution.publish(institution.run(institution.sources(students=roster), FEATURES, name="other")))
+    assert_nothing_leaves(institution, release, "sent another release")
+
+
+def test_an_expired_request_stops_it(institution, release, monkeypatch):
+    class NextMonth(datetime):
+        @classmethod
+        def now(cls, zone=None):
+            return datetime.now(UTC) + timedelta(days=31)
+
+    institution.approve(release)
+    monkeypatch.setattr("campusgate.ledger.record.datetime", NextMonth)
+    assert_nothing_leaves(institution, release, "expired")
+    assert release.record.recorded_state == "expired"
+
+
+def test_a_failed_delivery_leaves_nothing_and_can_be_retried(institution, release, monkeypatch):
+    write = LocalFileSystem.pipe_file
+
+    def fill_the_disk(self, path, content):
+        if path.endswith("manifest.json"):
+            raise OSError(28, "No space left on device")
+        write(self, path, content)
+
+    institution.approve(release)
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalFileSystem, "pipe_file", fill_the_disk)
+        with pytest.raises(Unavailable):
+            releases.publish(release)
+    assert institution.delivered() == []
+    assert not release.record.may_have_left
+    releases.publish(release)
+    assert "manifest.json" in institution.delivered()
+
+
+def test_a_release_cannot_skip_a_gate(institution, roster):
+    release = releases.request(institution.spec(institution.sources(students=roster), FEATURES))
+    releases.ingest(release)
+    with pytest.raises(Refused, match="quality"):
+        releases.build(release)
+    releases.check(release, "quality")
+    releases.build(release)
+    with pytest.raises(Refused, match="has not been through"):
+        releases.submit(release)
+    assert_nothing_leaves(institution, release, "checking")
