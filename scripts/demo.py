@@ -87,6 +87,10 @@ def main() -> None:
     releases = [run_dag("engagement_raw", "blocked")]
     heading("The censored features: the DAG waits for two approvals, then publishes")
     releases.append(run_dag("engagement", "published"))
+    for spec in sorted((DEMO / "include" / "releases").glob("*.yml")):
+        if not spec.stem.startswith("engagement"):
+            heading(spec.read_text().splitlines()[0].lstrip("# "))
+            releases.append(run_dag(spec.stem, "published"))
     heading("The ledger")
     campusgate("verify")
     heading("Where things are")

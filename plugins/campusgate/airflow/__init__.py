@@ -6,7 +6,7 @@ from typing import Any
 _HOMES = {
     "ReleaseTaskGroup": "task_group",
     "release_dags": "dags",
-    "IngestOperator": "operators",
+    "IngestOperator": "ingest",
     "GateOperator": "operators",
     "BuildOperator": "operators",
     "SubmitOperator": "operators",

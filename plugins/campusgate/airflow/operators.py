@@ -44,18 +44,6 @@ class StageOperator(BaseOperator):
         raise NotImplementedError
 
 
-class IngestOperator(StageOperator):
-    """Requests the release and loads its exports into a snapshot. Returns the release's id."""
-
-    def run_stage(self, release: "Release", context: Context) -> str:
-        from campusgate import releases
-
-        if load_spec(self.spec).requester is None:
-            raise BadInput(f"{self.spec}: requester: required in a DAG; add this key")
-        releases.ingest(releases.request(self.spec, run_key=self.run_key(context)))
-        return release.id
-
-
 class BuildOperator(StageOperator):
     """Builds the candidate files."""
 

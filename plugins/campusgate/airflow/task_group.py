@@ -5,11 +5,11 @@ from typing import Any
 
 from airflow.sdk import TaskGroup, chain
 
+from campusgate.airflow.ingest import IngestOperator
 from campusgate.airflow.operators import (
     AwaitApprovalOperator,
     BuildOperator,
     GateOperator,
-    IngestOperator,
     PublishOperator,
     SubmitOperator,
 )

@@ -1,8 +1,12 @@
-"""The `campusgate` command. Commands import what they need when they run, so that `--help` answers at once."""
+"""The `campusgate` command. Each module here that has an `app` adds its commands.
+
+Commands import what they need when they run, so that `--help` answers at once.
+"""
+
+import importlib
+import pkgutil
 
 import typer
-
-from campusgate.cli import releases, reviews, setup
 
 app = typer.Typer(
     help="Gate releases of student data. Exit 0: done. 1: a gate or a rule refused. 2: bad input or usage.",
@@ -10,8 +14,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold students' data.
 )
-for commands in (setup, releases, reviews):
-    app.add_typer(commands.app)
+for module in pkgutil.iter_modules(__path__):
+    if commands := getattr(importlib.import_module(f"{__name__}.{module.name}"), "app", None):
+        app.add_typer(commands)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from campusgate.config.limits import Limits
 from campusgate.config.model import LocalPath, OneOrMore, Settings, Text, beside_file, load
+from campusgate.config.source import SourceRules
 from campusgate.storage import digest
 from campusgate.workspace import Workspace
 
@@ -45,6 +46,7 @@ class Reviewer(Settings):
 class Policy(Settings):
     recipients: dict[Text, Recipient] = Field(default_factory=dict)
     reviewers: dict[Text, Reviewer] = Field(default_factory=dict)
+    sources: SourceRules = SourceRules()
     opt_outs: LocalPath | None = None
     protect: OneOrMore[Text] = Field(default=["gender"])
     equity: OneOrMore[Text] = Field(default=["gender", "race", "ethnicity", "disability"])

@@ -9,6 +9,10 @@ from campusgate.config.model import LocalPath, Settings, Text
 TableName = Literal["students", "enrollments", "student_terms", "courses", "activity"]
 
 
+class SourceRules(Settings):
+    """The policy's limits on what a spec may read."""
+
+
 class Source(Settings):
     format: Text
     path: LocalPath

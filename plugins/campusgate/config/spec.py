@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from campusgate.config.kinds.features import FeaturesOptions
+from campusgate.config.kinds import AnyKind
 from campusgate.config.limits import Limits
 from campusgate.config.model import OneOrMore, Settings, Text, fold, load
 from campusgate.config.policy import Policy, Recipient
@@ -29,7 +29,7 @@ class Spec(Settings):
     sources: OneOrMore[Source] = Field(min_length=1)
     term_order: list[Text] = Field(default_factory=list)
     limits: Limits = Limits()
-    release: Annotated[FeaturesOptions, Field(discriminator="kind")]
+    release: AnyKind
 
     def recipient_under(self, policy: Policy) -> Recipient:
         """A policy with no recipients lets any spec be checked, and none be published."""

@@ -1,6 +1,5 @@
 """Turns what a kind of release built into candidate files: random codes, shuffled rows and a data sheet."""
 
-import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,12 +25,6 @@ class Draft:
     notes: list[str] = field(default_factory=list)  # for the data sheet and the report
     details: list[Block] = field(default_factory=list)  # for the report alone
     private: dict[str, pd.DataFrame | str] = field(default_factory=dict)  # tables, or text by file name; never leave
-
-
-def random_codes(count: int) -> list[str]:
-    """Letters only, so that no spreadsheet takes a code for a number."""
-    letters = secrets.token_hex(8 * count).translate(str.maketrans("0123456789", "ghjkmnpqrs"))
-    return [letters[start : start + 16] for start in range(0, len(letters), 16)]
 
 
 def write_candidate(draft: Draft, case: Case) -> None:

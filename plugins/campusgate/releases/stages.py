@@ -82,7 +82,7 @@ def ingest(release: Release) -> None:
     with _stage(release, "ingest"):
         if not release.record.all("ingested"):
             _require_checking(release)
-            snapshot = make_snapshot(release.spec.sources, release.workspace)
+            snapshot = make_snapshot(release.spec.sources, release.workspace, release.policy.sources)
             release.note("ingested", snapshot=snapshot.id, inputs=snapshot.manifest.inputs, rows=snapshot.manifest.rows)
 
 

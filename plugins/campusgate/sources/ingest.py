@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from types import ModuleType
 
 from campusgate.config import Source
+from campusgate.config.source import SourceRules
 from campusgate.errors import BadInput, Unavailable, suggestion
 from campusgate.sources import formats
 from campusgate.sources.intake import Intake
@@ -19,7 +20,7 @@ from campusgate.workspace import Workspace
 log = logging.getLogger(__name__)
 
 
-def ingest(sources: Sequence[Source], workspace: Workspace) -> Snapshot:
+def ingest(sources: Sequence[Source], workspace: Workspace, rules: SourceRules | None = None) -> Snapshot:
     inputs = _hashes(sources)
     # Paths stay out of the id: seeds follow it, and renaming a file must not reroll a gate.
     recipe = [

@@ -34,6 +34,7 @@ class ReleaseOptions(Settings):
     # The gates that judge this kind's candidate, each a module of campusgate.gates. `quality` runs before them all.
     gates: ClassVar[tuple[str, ...]]
 
+    kind: str
     where: dict[Text, Condition] = Field(default_factory=dict)
     protect: OneOrMore[Text] = Field(default_factory=list)
     format: Literal["parquet", "csv"] = "parquet"

@@ -24,18 +24,25 @@ class Cohort(Settings):
 
 
 class FeaturesOptions(ReleaseOptions):
-    gates: ClassVar = ("identifiers", "inference", "anonymity", "utility")
+    gates: ClassVar = ("identifiers", "inference", "anonymity", "utility", "necessity")
 
     kind: Literal["features"]
     target: OneOrMore[Target] = Field(min_length=1)
     weeks: int | None = Field(None, ge=1, le=520)
-    method: Literal["certified", "none"] = "certified"
+    method: Literal["certified", "adversarial", "selection", "none"] = "certified"
+    censor: Text | None = None  # an earlier release, whose fitted censor is applied in place of fitting one
+    compare_methods: bool = False
+    attributes: OneOrMore[Text] = Field(default_factory=list)
     cohort: Cohort = Cohort()
     table: Literal["students", "enrollments", "student_terms"] | None = None
 
     @property
     def outcome_columns(self) -> list[str]:
         return [target.column for target in self.target]
+
+    @property
+    def listed(self) -> list[str]:
+        return self.attributes
 
     @property
     def less_revealing(self) -> str:

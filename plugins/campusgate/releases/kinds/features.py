@@ -9,12 +9,12 @@ from campusgate.censoring.certified import CertifiedCensor
 from campusgate.censoring.outlook import Outlook
 from campusgate.config.kinds.features import FeaturesOptions
 from campusgate.features import engagement
-from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
 from campusgate.gates.inference_details import accuracy
 from campusgate.learning.encoding import row_classes
+from campusgate.releases.codes import codes_for
 from campusgate.releases.cohort import FeatureCohort, select_cohort
-from campusgate.releases.drafts import Draft, random_codes
+from campusgate.releases.drafts import Draft
 from campusgate.reports.blocks import Table, students
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def build(case: Case) -> Draft:
         sharing = cohort.students.groupby(row_classes(cohort.targets)).transform("nunique")
         cohort = cohort.without(sharing < k, f"fewer than {k} students share its targets")
     # A code for each row, not each student: linked rows would tell more than any cell does.
-    codes = pd.Series(random_codes(len(cohort.keys)), index=cohort.keys.index, name=CODE, dtype="str")
+    codes = codes_for(case, cohort.keys)
     draft = Draft(summary="", tables={}, meanings=dict(cohort.meanings), crosswalk=cohort.keys.join(codes))
     released = cohort.features
     if len(codes):
