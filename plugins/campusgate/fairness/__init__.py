@@ -1,0 +1,1 @@
+"""Whom a prediction wrongs, after Kung and Yu: three criteria of fairness, and five models to compare."""

@@ -1,0 +1,182 @@
+"""Independence, separation and sufficiency of one model's scores, for each group against a reference."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from campusgate.errors import BadInput
+from campusgate.fairness.attributes import Attribute, attributes_of, share_below
+from campusgate.fairness.proportions import Rate, difference_interval, equality_test, tally
+from campusgate.learning.students import student_numbers
+
+BINS = 5
+LEVEL = 0.1  # the chance of any false alarm in one audit
+INTERVAL_ERROR = 0.05
+CRITERIA = ("independence", "separation", "sufficiency")
+
+# From best to worst. A "gap" is proven and may pass the tolerance; a "wide gap" is proven to pass it.
+Finding = Literal["within tolerance", "too few to tell", "gap", "wide gap"]
+FINDINGS: list[Finding] = ["within tolerance", "too few to tell", "gap", "wide gap"]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One rate in a group, less the same rate in the reference. Rates of fewer than k students are withheld."""
+
+    attribute: str
+    group: str
+    reference: str
+    criterion: str
+    measure: str
+    bin: int | None  # of scores, from 1
+    intersection: bool
+    rate: float | None = None
+    reference_rate: float | None = None
+    difference: float | None = None
+    low: float = -1.0
+    high: float = 1.0
+    p: float | None = None  # before correction
+    test: str | None = None
+    rejected: bool = False
+    finding: Finding = "too few to tell"
+
+    @property
+    def proven(self) -> bool:
+        return self.finding in {"gap", "wide gap"}
+
+    @property
+    def reach(self) -> float:
+        """The unfavourable end of the interval."""
+        return max(-self.low, self.high)
+
+
+@dataclass(frozen=True)
+class GroupRates:
+    name: str
+    actual: Rate
+    predicted: Rate
+    false_positive: Rate
+    true_positive: Rate
+    by_bin: dict[int, Rate]  # of the true outcome
+
+
+@dataclass(frozen=True)
+class Audit:
+    gaps: list[Gap]
+    groups: dict[str, list[GroupRates]]  # by attribute, without intersections
+    one_sided: bool  # whether every row has the same prediction
+    tolerance: float
+    k: int
+
+    @property
+    def judged(self) -> list[Gap]:
+        """The gaps that decide a verdict: those in error rates and calibration, since true rates may differ.
+
+        Intersections are often small, so they count only where a gap is proven.
+        """
+        return [gap for gap in self.gaps if gap.criterion != "independence" and (gap.proven or not gap.intersection)]
+
+    @property
+    def worst(self) -> Gap | None:
+        return max(self.judged, key=severity, default=None)
+
+    @property
+    def finding(self) -> Finding:
+        found = self.worst.finding if self.worst else "too few to tell"
+        return "too few to tell" if self.one_sided and found == "within tolerance" else found
+
+
+def severity(gap: Gap) -> tuple[int, bool, float]:
+    return FINDINGS.index(gap.finding), gap.p is not None, max(gap.low, -gap.high) if gap.proven else gap.reach
+
+
+@dataclass(kw_only=True)
+class Auditor:
+    """Sorts rows into groups once, and then audits any number of models on them."""
+
+    tolerance: float = 0.1
+    level: float = LEVEL
+    k: int = 10
+    references: Mapping[str, str] | None = None  # by attribute; else its largest group
+    intersections: bool = True
+
+    def fit(self, attributes: pd.DataFrame, students: ArrayLike | None = None) -> "Auditor":
+        numbers = np.arange(len(attributes)) if students is None else student_numbers(students)
+        self.students_ = numbers if numbers.max(initial=-1) + 1 < len(numbers) else None
+        self.attributes_ = attributes_of(attributes, numbers, self.k, self.references or {}, self.intersections)
+        return self
+
+    def audit(self, outcome: ArrayLike, scores: ArrayLike, threshold: float = 0.5) -> Audit:
+        """A score of `threshold` or more predicts an outcome of 1."""
+        truth, score = np.asarray(outcome), np.asarray(scores, dtype=float)
+        if not np.isin(truth, (0, 1)).all() or not np.isfinite(score).all():
+            raise BadInput("Every outcome must be 0 or 1, and every score a number. Leave out the rows that lack one.")
+        truth, predicted = truth.astype(int), score >= threshold
+        bins = share_below(pd.Series(score).rank().to_numpy(), len(score), BINS).astype(int)
+        rates = [(one, self._rates(one, truth, predicted, bins)) for one in self.attributes_]
+        pairs = [pair for attribute, groups in rates for pair in _pairs(attribute, groups)]
+        tests = sum(self._enough(one, other) for _, one, other in pairs)
+        return Audit(
+            gaps=[self._gap(place, one, other, self.level / max(tests, 1)) for place, one, other in pairs],
+            groups={attribute.name: groups for attribute, groups in rates if not attribute.intersection},
+            one_sided=bool(predicted.all() or not predicted.any()),
+            tolerance=self.tolerance,
+            k=self.k,
+        )
+
+    def _rates(self, of: Attribute, truth: np.ndarray, predicted: np.ndarray, bins: np.ndarray) -> list[GroupRates]:
+        count, used = len(of.groups), np.flatnonzero(np.bincount(bins)).tolist()
+        actual, called = (tally(of.of_row, count, hits, self.students_) for hits in (truth, predicted))
+        by_truth = tally(2 * of.of_row + truth, 2 * count, predicted, self.students_)
+        # Kung and Yu's equation 4 prints the prediction here, but their text defines sufficiency by the true outcome.
+        by_bin = tally(BINS * of.of_row + bins, BINS * count, truth, self.students_)
+        return [
+            GroupRates(
+                name,
+                actual=actual[at],
+                predicted=called[at],
+                false_positive=by_truth[2 * at],
+                true_positive=by_truth[2 * at + 1],
+                by_bin={place + 1: by_bin[BINS * at + place] for place in used},
+            )
+            for at, name in enumerate(of.groups)
+        ]
+
+    def _enough(self, one: Rate, other: Rate) -> bool:
+        return min(one.students, other.students) >= self.k
+
+    def _gap(self, place: tuple, one: Rate, other: Rate, corrected_level: float) -> Gap:
+        if not self._enough(one, other):
+            return Gap(*place)
+        p, test = equality_test(one, other)
+        low, high = difference_interval(one, other, INTERVAL_ERROR)
+        # Passing needs every interval to fit, so it needs no correction. An accusation picks the worst, so it does.
+        wary_low, wary_high = difference_interval(one, other, corrected_level)
+        rejected = p <= corrected_level
+        finding: Finding = "too few to tell"
+        if max(-low, high) <= self.tolerance:
+            finding = "within tolerance"
+        elif rejected:
+            finding = "wide gap" if max(wary_low, -wary_high) > self.tolerance else "gap"
+        figures = (one.value, other.value, one.value - other.value, low, high, p, test, rejected, finding)
+        return Gap(*place, *figures)
+
+
+def _pairs(attribute: Attribute, groups: list[GroupRates]) -> Iterator[tuple[tuple, Rate, Rate]]:
+    """For each comparison: the fields that name its Gap, the group's rate and the reference's."""
+    for group in groups:
+        reference = groups[attribute.reference]
+        if group is reference:
+            continue
+        compared = [
+            ("independence", "positive_rate", None, group.predicted, reference.predicted),
+            ("separation", "false_positive_rate", None, group.false_positive, reference.false_positive),
+            ("separation", "true_positive_rate", None, group.true_positive, reference.true_positive),
+            *(("sufficiency", "outcome_rate", at, rate, reference.by_bin[at]) for at, rate in group.by_bin.items()),
+        ]
+        for *what, one, other in compared:
+            yield (attribute.name, group.name, reference.name, *what, attribute.intersection), one, other

@@ -1,0 +1,166 @@
+"""An audit and a comparison of models, as the tables and charts of a report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from campusgate.fairness.audit import BINS, CRITERIA, Audit, Gap, GroupRates, severity
+from campusgate.fairness.comparison import Comparison
+from campusgate.fairness.wording import FINDING_NAMES, points, rate_name, recommendation, span
+from campusgate.reports.blocks import Block, Chart, Note, Table
+from campusgate.reports.charts import COLOURS, bars, chart
+
+MOST_ROWS = 60
+MOST_BARS = 30
+MOST_COEFFICIENTS = 20
+PANELS = 3
+NOTICEABLE = 0.005
+
+
+def audit_blocks(audit: Audit, model: str, outcome: str, uncensored: Audit | None = None) -> list[Block]:
+    if not audit.gaps:
+        return []
+    guide = Note(
+        text=f"“Yes” means {outcome}. Independence asks whether groups are predicted yes equally often; it is shown "
+        "but not judged, since true rates may differ. Separation asks whether the model errs equally: the false "
+        "positive rate is how often a true no is called yes, and the true positive rate how often a true yes is. "
+        f"Sufficiency, or calibration, asks whether a score means the same in each group, in {BINS} bands from the "
+        "lowest scores to the highest."
+    )
+    single = [gap for gap in audit.gaps if not gap.intersection]
+    crossed = [gap for gap in audit.gaps if gap.intersection]
+    blocks: list[Block] = [guide, grid({model: audit}), *_rates(audit, outcome), *_calibration(audit, outcome)]
+    blocks.append(_gaps("Gaps, in percentage points: each group less its reference", single, uncensored))
+    if proven := [gap for gap in crossed if gap.proven]:
+        blocks.append(_gaps("Proven gaps where two attributes meet", proven, uncensored))
+    if crossed:
+        unsure = sum(gap.finding == "too few to tell" for gap in crossed)
+        text = (
+            f"Where two attributes meet, {len(crossed)} comparisons were made: {len(proven)} show a proven gap, and "
+            f"{unsure} have too few students to tell. Only proven gaps there count against the verdict."
+        )
+        blocks.append(Note(text=text))
+    return blocks
+
+
+def comparison_blocks(comparison: Comparison, outcome: str) -> list[Block]:
+    unseen = "courses and students" if comparison.courses > 1 else "students (there is only one course)"
+    accuracy = Table(
+        title=f"Five models of {outcome}, tested on {unseen} that they were not trained on",
+        header=["Model", "Accuracy", "AUC"],
+        rows=[
+            *([name, f"{value:.1%}", f"{comparison.auc[name]:.3f}"] for name, value in comparison.accuracy.items()),
+            ["Always the commoner outcome", f"{comparison.baseline:.1%}", "0.500"],
+        ],
+    )
+    largest = list(comparison.coefficients.items())[:MOST_COEFFICIENTS]
+    coefficients = Table(
+        title="The largest coefficients of the logistic regression, for one standard deviation (of logged numbers)",
+        header=["Feature", "Coefficient", "Multiplies the odds by"],
+        rows=[[name, f"{weight:+.3f}", f"{np.exp(weight):.2f}"] for name, weight in largest],
+    )
+    return [Note(text=recommendation(comparison)), accuracy, grid(comparison.audits), coefficients]
+
+
+def grid(audits: Mapping[str, Audit]) -> Table:
+    """Kung and Yu's second table, which also says where a test's silence means little."""
+    rows = [
+        [model, attribute, *(_cell(audit, attribute, criterion) for criterion in CRITERIA)]
+        for model, audit in audits.items()
+        for attribute in audit.groups
+    ]
+    header = ["Model", "Attribute", *(criterion.capitalize() for criterion in CRITERIA)]
+    return Table(title="Where the groups are proven to differ (■)", header=header, rows=rows)
+
+
+def _cell(audit: Audit, attribute: str, criterion: str) -> str:
+    gaps = [gap for gap in audit.gaps if (gap.attribute, gap.criterion) == (attribute, criterion)]
+    if not gaps:
+        return "only one group"
+    small = all(gap.finding == "within tolerance" for gap in gaps)
+    if any(gap.rejected for gap in gaps):
+        return "■ differ, within tolerance" if small else "■ differ"
+    return "within tolerance" if small else "too few to tell"
+
+
+def _gaps(title: str, gaps: list[Gap], uncensored: Audit | None) -> Table:
+    if len(gaps) > MOST_ROWS:
+        title, gaps = f"{title} (the worst {MOST_ROWS} of {len(gaps)})", sorted(gaps, key=severity)[::-1][:MOST_ROWS]
+    before = {_place(gap): gap.difference for gap in uncensored.gaps} if uncensored else {}
+    rows = [
+        [
+            f"{gap.attribute}: {gap.group} against {gap.reference}",
+            rate_name(gap),
+            points(gap.difference),
+            "–" if gap.p is None else span(gap.low, gap.high),
+            FINDING_NAMES[gap.finding],
+            *([_change(before.get(_place(gap)), gap.difference)] if uncensored else []),
+        ]
+        for gap in gaps
+    ]
+    header = ["Groups", "Rate", "Gap", "95% interval", "Finding", *(["Censoring"] if uncensored else [])]
+    return Table(title=title, header=header, rows=rows)
+
+
+def _place(gap: Gap) -> tuple[object, ...]:
+    return gap.attribute, gap.group, gap.measure, gap.bin
+
+
+def _change(before: float | None, after: float | None) -> str:
+    if before is None or after is None:
+        return "–"
+    growth = abs(after) - abs(before)
+    verb = "kept its size" if abs(growth) < NOTICEABLE else "widened it" if growth > 0 else "narrowed it"
+    return f"{verb}, from {points(before)}"
+
+
+def _rates(audit: Audit, outcome: str) -> list[Chart]:
+    # A true rate gives away how many students had the rarer outcome, so that must be k too.
+    shown = [
+        (f"{attribute}: {group.name}", group)
+        for attribute, groups in audit.groups.items()
+        for group in groups[: max(MOST_BARS // len(audit.groups), 2)]
+        if min(group.false_positive.students, group.true_positive.students) >= audit.k
+    ]
+    if not shown:
+        return []
+    series = {
+        "true": [round(100 * group.actual.value) for _, group in shown],
+        "predicted": [round(100 * group.predicted.value) for _, group in shown],
+    }
+    caption = "Where the predicted bars differ more between groups than the true ones, the model widens a real gap."
+    return [bars("True and predicted rates", caption, [name for name, _ in shown], series, f"{outcome[:60]} (%)")]
+
+
+def _calibration(audit: Audit, outcome: str) -> list[Chart]:
+    compared = [(name, groups) for name, groups in audit.groups.items() if len(groups) > 1]
+    caption = (
+        "Curves that lie together mean that a score says the same about each group. Vertical lines are 95% intervals. "
+        f"Points of fewer than {audit.k} students are left out."
+    )
+
+    def figure(part: list[tuple[str, list[GroupRates]]]) -> Chart:
+        def draw(*panels: Any) -> None:
+            for axes, (name, groups) in zip(panels, part, strict=True):
+                _curves(axes, name, groups[: len(COLOURS)], audit)
+            panels[0].set_ylabel(f"Truly {outcome[:30]} (%)")
+
+        return chart("Calibration", caption, draw, panels=len(part))
+
+    return [figure(compared[at : at + PANELS]) for at in range(0, len(compared), PANELS)]
+
+
+def _curves(axes: Any, attribute: str, groups: list[GroupRates], audit: Audit) -> None:
+    lines, labels = [], []
+    for at, group in enumerate(groups):
+        if shown := {place: rate for place, rate in group.by_bin.items() if rate.students >= audit.k}:
+            places = np.array(list(shown)) + 0.05 * (at - (len(groups) - 1) / 2)
+            lines += axes.plot(places, [round(100 * rate.value) for rate in shown.values()], marker="o", markersize=3)
+            ends = np.round([100 * np.array(rate.interval(0.05)) for rate in shown.values()])
+            axes.vlines(places, *ends.T, color=lines[-1].get_color(), linewidth=1)
+            labels.append(group.name[:24])
+    axes.set(title=attribute[:30], xlabel="Score band, lowest to highest", ylim=(0, 100))
+    axes.set(xticks=range(1, BINS + 1), yticks=(0, 50, 100))
+    if lines:
+        axes.legend(lines, labels, fontsize=8, loc="upper left")

@@ -1,0 +1,74 @@
+"""Rates, and tests and intervals for the difference between two."""
+
+from dataclasses import dataclass
+from math import erfc, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+# The usual rule says five, but a corrected level lies far in the tail, where the normal curve fits later.
+SMALLEST_EXPECTED = 10
+
+
+@dataclass(frozen=True)
+class Rate:
+    hits: int
+    rows: int
+    students: int
+    size: float  # how many independent rows would tell as much
+
+    @property
+    def value(self) -> float:
+        return self.hits / self.rows
+
+    def interval(self, error: float) -> tuple[float, float]:
+        """Wilson's, which misses with chance `error`."""
+        z, rate = NormalDist().inv_cdf(1 - error / 2), self.value
+        centre, spread = rate + z**2 / (2 * self.size), z * sqrt(rate * (1 - rate) / self.size + (z / self.size) ** 2 / 4)
+        shrink = 1 + z**2 / self.size
+        return (centre - spread) / shrink, (centre + spread) / shrink
+
+
+def tally(cells: np.ndarray, count: int, hits: np.ndarray, students: np.ndarray | None) -> list[Rate]:
+    """The rate of `hits` in each of `count` cells. `students` numbers each row's student, if any has several.
+
+    A student's rows resemble each other, so a cell's size is divided by Rao and Scott's design effect.
+    """
+    rows, found = np.bincount(cells, minlength=count), np.bincount(cells, hits, count)
+    people, sizes = rows, rows.astype(float)
+    if students is not None:
+        pairs, pair_of_row = np.unique(students * count + cells, return_inverse=True)
+        cell, own_rows, own_hits = pairs % count, np.bincount(pair_of_row), np.bincount(pair_of_row, hits)
+        rate = found / np.maximum(rows, 1)
+        observed = np.bincount(cell, (own_hits - rate[cell] * own_rows) ** 2, count)
+        binomial = rows * rate * (1 - rate)
+        # A rate of 0 or 1 shows no variance, so each student's rows are taken to be copies.
+        of_copies = np.bincount(cell, own_rows**2.0, count) / np.maximum(rows, 1)
+        people = np.bincount(cell, minlength=count)
+        sizes = rows / np.maximum(np.divide(observed, binomial, out=of_copies, where=binomial > 0), 1)
+    return [Rate(int(found[at]), int(rows[at]), int(people[at]), float(sizes[at])) for at in range(count)]
+
+
+def difference_interval(one: Rate, other: Rate, error: float) -> tuple[float, float]:
+    """Newcombe's score interval for one − other, which holds up at small counts and at rates of 0 and 1."""
+    (low, high), (other_low, other_high) = one.interval(error), other.interval(error)
+    difference = one.value - other.value
+    return (
+        max(difference - sqrt((one.value - low) ** 2 + (other_high - other.value) ** 2), -1.0),
+        min(difference + sqrt((high - one.value) ** 2 + (other.value - other_low) ** 2), 1.0),
+    )
+
+
+def equality_test(one: Rate, other: Rate) -> tuple[float, str]:
+    """The two-sided p-value and the test's name: the pooled z-test, or Fisher's exact test where counts are small."""
+    pooled = (one.value * one.size + other.value * other.size) / (one.size + other.size)
+    if min(one.size, other.size) * min(pooled, 1 - pooled) >= SMALLEST_EXPECTED:
+        return two_sided((one.value - other.value) / sqrt(pooled * (1 - pooled) * (1 / one.size + 1 / other.size))), "z"
+    from scipy.stats import fisher_exact
+
+    table = [[round(rate.value * rate.size), round((1 - rate.value) * rate.size)] for rate in (one, other)]
+    return float(fisher_exact(table).pvalue), "fisher"
+
+
+def two_sided(z: float) -> float:
+    return erfc(abs(z) / sqrt(2))

@@ -1,0 +1,81 @@
+"""An audit's findings in words, for a reviewer who is no statistician."""
+
+from campusgate.fairness.audit import BINS, Audit, Gap
+from campusgate.fairness.comparison import Comparison
+from campusgate.fairness.models import SIMPLEST
+
+FINDING_NAMES = {
+    "within tolerance": "within tolerance",
+    "too few to tell": "too few to tell",
+    "gap": "proven gap, perhaps past tolerance",
+    "wide gap": "proven gap, past tolerance",
+}
+
+
+def points(difference: float | None) -> str:
+    return "–" if difference is None else f"{round(100 * difference, 1) + 0:+.1f}".replace("-", "−")
+
+
+def span(low: float, high: float) -> str:
+    return f"{points(low)} to {points(high)}"
+
+
+def rate_name(gap: Gap) -> str:
+    return {
+        "positive_rate": "Predicted yes",
+        "false_positive_rate": "False positive rate",
+        "true_positive_rate": "True positive rate",
+        "outcome_rate": f"Truly yes, score band {gap.bin}",
+    }[gap.measure]
+
+
+def conclusion(audit: Audit, outcome: str) -> str:
+    worst, tolerance = audit.worst, f"the tolerance of {100 * audit.tolerance:g} points"
+    if worst is None:
+        return f"Too few to tell: no attribute has two groups of {audit.k} students to compare."
+    if worst.proven:
+        size = "That is past" if worst.finding == "wide gap" else "That may be past"
+        more = sum(gap.proven for gap in audit.judged) - 1
+        others = f" The report lists {more} more." if more else ""
+        return f"A proven gap in predicting {outcome}. {_example(worst, outcome)} {size} {tolerance}.{others}"
+    if audit.one_sided:
+        return f"Every student gets the same prediction of {outcome}, so error rates say nothing about fairness."
+    if worst.finding == "within tolerance":
+        return (
+            f"In predicting {outcome}, every gap in error rates and calibration by "
+            f"{' and '.join(dict.fromkeys(gap.attribute for gap in audit.judged))} is within {tolerance}."
+        )
+    unsure = list(dict.fromkeys(f"{gap.attribute} {gap.group}" for gap in audit.judged if gap.reach > audit.tolerance))
+    named = ", ".join(unsure[:4]) + (f" and {len(unsure) - 4} more groups" if len(unsure) > 4 else "")
+    return (
+        f"Too few to tell. No gap in predicting {outcome} is proven to matter, but there are too few students to rule "
+        f"out one past {tolerance} for {named}."
+    )
+
+
+def recommendation(comparison: Comparison) -> str:
+    lead, accuracy = comparison.lead, comparison.accuracy
+    evidence = (
+        f"{accuracy[SIMPLEST]:.1%} accuracy against {accuracy[lead.rival]:.1%} for the best other model, {lead.rival} "
+        f"(a lead of {span(lead.low, lead.high)} points for the latter; paired test, p = {lead.p:.2g})"
+    )
+    if max(accuracy.values()) <= comparison.baseline:
+        return f"Use none of these models: always predicting the commoner outcome does as well ({comparison.baseline:.1%})."
+    if lead.proven:
+        return (
+            f"{lead.rival} is recommended, if its lead is worth a model that is harder to explain. Logistic regression "
+            f"is proven less accurate, with {evidence}."
+        )
+    return f"Logistic regression is recommended: it is the simplest, and not proven less accurate. It has {evidence}."
+
+
+def _example(gap: Gap, outcome: str) -> str:
+    among, what = {
+        "false_positive_rate": (f"for whom {outcome} is truly no", "the model wrongly says yes for"),
+        "true_positive_rate": (f"for whom {outcome} is truly yes", "the model says so for"),
+        "outcome_rate": (f"with like scores (band {gap.bin} of {BINS})", f"{outcome} is truly yes for"),
+    }[gap.measure]
+    return (
+        f"Among students {among}, {what} {gap.rate:.0%} of those with {gap.attribute} {gap.group}, against "
+        f"{gap.reference_rate:.0%} for {gap.reference}."
+    )
