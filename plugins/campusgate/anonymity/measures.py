@@ -1,0 +1,134 @@
+"""k, l-diversity, t-closeness and the risks of re-identification."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from campusgate.anonymity.classes import Classes, below
+from campusgate.warehouse import sql
+
+
+@dataclass(frozen=True)
+class Diversity:
+    l: int  # noqa: E741  The fewest distinct values in a class.
+    t: float  # The furthest that a class's values lie from the whole table's.
+    people_revealed: int  # in a class where everyone shares one value
+
+
+@dataclass(frozen=True)
+class Measures:
+    k: int  # 0 for an empty table
+    rows: int
+    people: int
+    people_below_k: int
+    uniques: int
+    prosecutor_risk: float  # of the most exposed student, from someone who knows that they are in the table
+    journalist_risk: float  # the same, from someone who knows only that they are in the population
+    marketer_risk: float  # the share of students that matching everyone to the population would get right
+    sensitive: dict[str, Diversity]
+    unique_rows: float  # the share of rows that are one student's alone, once sensitive columns are counted
+
+
+def measure(
+    classes: Classes,
+    quasi_identifiers: Sequence[str],
+    k: int,
+    sensitive: Sequence[str] = (),
+    population: str | None = None,
+    ordered: bool = True,
+) -> Measures:
+    """`population` is a column that says how many people in the population look like the row.
+
+    With `ordered`, t for a column of numbers is the earth mover's distance, for which near values are near.
+    """
+    sizes = classes.sizes(quasi_identifiers)
+    if not sizes:
+        return Measures(0, 0, 0, 0, 0, 0.0, 0.0, 0.0, {}, 0.0)
+    smallest = min(sizes)
+    journalist, marketer = 1 / smallest, sum(people / size for size, people in sizes.items()) / classes.people
+    if population and not classes.linked:
+        journalist, marketer = _against_population(classes, quasi_identifiers, population)
+    return Measures(
+        k=smallest,
+        rows=classes.rows,
+        people=classes.people,
+        people_below_k=below(sizes, k),
+        uniques=sizes.get(1, 0),
+        prosecutor_risk=1 / smallest,
+        journalist_risk=journalist,
+        marketer_risk=marketer,
+        sensitive={column: _diversity(classes, quasi_identifiers, column, ordered) for column in sensitive},
+        unique_rows=_unique_rows(classes, [*quasi_identifiers, *sensitive]),
+    )
+
+
+def _against_population(classes: Classes, columns: Sequence[str], population: str) -> tuple[float, float]:
+    relation, key = classes.keyed(columns)
+    query = f"""
+        SELECT 1 / min(everyone), sum(here / everyone) / sum(here) FROM (
+            SELECT {classes.headcount} AS here, greatest(here, min({classes.aliases[population]})) AS everyone
+            FROM {relation} GROUP BY {key}
+        )
+    """
+    journalist, marketer = sql.row(classes.connection, query)
+    return journalist, marketer
+
+
+def _unique_rows(classes: Classes, columns: Sequence[str]) -> float:
+    relation, key = classes.keyed(columns)
+    alone = f"SELECT sum(n) AS n FROM {relation} GROUP BY {key} HAVING {classes.headcount} = 1"
+    return sql.scalar(classes.connection, f"SELECT coalesce(sum(n), 0) FROM ({alone})") / classes.rows
+
+
+def _diversity(classes: Classes, columns: Sequence[str], column: str, ordered: bool) -> Diversity:
+    connection, value = classes.connection, classes.aliases[column]
+    relation, key = classes.keyed(columns)
+    distinct = f"count(DISTINCT {value}) + max(({value} IS NULL)::INT)"
+    if classes.linked:
+        # Students who all have the same several values are as exposed as those who all have one.
+        relation = f"(SELECT *, {classes.together([column])} OVER (PARTITION BY link) AS held FROM {relation})"
+        distinct = f"least({distinct}, count(DISTINCT held))"
+    diverse = f"SELECT {distinct} AS l, {classes.headcount} AS people FROM {relation} GROUP BY {key}"
+    fewest, revealed = sql.row(connection, f"SELECT min(l), coalesce(sum(people) FILTER (l = 1), 0) FROM ({diverse})")
+    number = f"try_cast({value}::VARCHAR AS DOUBLE)"
+    numeric = ordered and sql.scalar(connection, f"SELECT bool_and(isfinite({number}) IS TRUE) FROM {classes.table}")
+    shares = f"""
+        WITH held AS MATERIALIZED (
+            SELECT row({key}) AS class, {number if numeric else value} AS value, sum(n) AS n
+            FROM {relation} GROUP BY {key}, value
+        ),
+        inside AS (SELECT class, value, n / total AS p FROM held JOIN (
+            SELECT class, sum(n) AS total FROM held GROUP BY class
+        ) USING (class)),
+        overall AS (SELECT value, sum(n) / {classes.rows} AS q FROM held GROUP BY value)
+    """
+    distance = sql.scalar(connection, shares + (_EARTH_MOVERS if numeric else _VARIATION))
+    return Diversity(fewest, max(round(distance, 12), 0.0), min(revealed, classes.people))
+
+
+_VARIATION = """
+    SELECT max(distance) FROM (
+        SELECT sum(greatest(p - q, 0)) AS distance
+        FROM inside JOIN overall ON inside.value IS NOT DISTINCT FROM overall.value GROUP BY class
+    )
+"""
+
+# The distance is the area between two cumulative distributions. A class's is flat between the values that it holds,
+# so each flat stretch is settled from running sums, without pairing every class with every value.
+_EARTH_MOVERS = """,
+    rising AS (SELECT value, row_number() OVER (ORDER BY value) - 1 AS i, sum(q) OVER (ORDER BY value) AS q FROM overall),
+    steps AS MATERIALIZED (SELECT *, sum(q) OVER (ORDER BY i) - q AS area FROM rising),
+    final AS (SELECT max(i) AS i, max(area) AS area FROM steps),
+    flats AS (
+        SELECT class, sum(p) OVER onward AS p, steps.i AS a, steps.area AS to_a,
+            lead(steps.i, 1, final.i) OVER onward AS b, lead(steps.area, 1, final.area) OVER onward AS to_b
+        FROM inside JOIN steps USING (value), final WINDOW onward AS (PARTITION BY class ORDER BY steps.i)
+    ),
+    crossed AS (
+        SELECT flats.*, least(greatest(coalesce(steps.i, b), a), b) AS x,
+            least(greatest(coalesce(steps.area, to_b), to_a), to_b) AS to_x
+        FROM flats ASOF LEFT JOIN steps ON flats.p <= steps.q
+    )
+    SELECT max(distance) / greatest((SELECT i FROM final), 1) FROM (
+        SELECT min(to_a) + sum(p * (2 * x - a - b) + to_a + to_b - 2 * to_x) AS distance FROM crossed GROUP BY class
+    )
+"""
