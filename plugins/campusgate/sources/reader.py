@@ -1,33 +1,27 @@
-"""The one reader of tabular files. Every value arrives as text, so that no type is guessed."""
+"""The one reader of tabular files, as people save them. Every value arrives as text, so that no type is guessed."""
 
-import csv
 import glob
-import gzip
-import itertools
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
 from campusgate.errors import BadInput
+from campusgate.sources.files import archives, documents, layout, limits
+from campusgate.sources.files.delimited import open_delimited
+from campusgate.sources.files.export import Export, File, Reading, literal, unreadable
+from campusgate.sources.files.numbers import with_plain_numbers
+from campusgate.sources.files.text import Text, plain_text
 from campusgate.warehouse import sql
 
-WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
-SEPARATORS = ",;\t|"
-_serial = itertools.count()
+__all__ = ["Export", "File", "Reading", "matching_files", "open_export", "read_whole", "unreadable"]
 
-
-@dataclass(frozen=True)
-class Export:
-    path: Path
-    relation: str  # SQL for a FROM clause
-    columns: list[str]
-    rejects: str | None = None  # once the relation has been read, the table of lines that were no rows
-
-    def column(self, wanted: str) -> str:
-        """A column of the file as SQL."""
-        return f"export.{sql.name(sql.require_column(wanted, self.columns, str(self.path)))}"
+PARQUET, OLD_EXCEL = b"PAR1", b"\xd0\xcf\x11\xe0"
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+BINARY_SUFFIXES = {".xlsx", ".xlsm", ".ods", ".parquet", ".zip"}
+AS_FOUND = Reading()
 
 
 def matching_files(pattern: Path) -> list[Path]:
@@ -37,71 +31,98 @@ def matching_files(pattern: Path) -> list[Path]:
     return found
 
 
-def open_export(connection: sql.Connection, path: Path) -> Export:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+def open_export(connection: sql.Connection, path: Path | File, reading: Reading = AS_FOUND) -> Export:
+    """A table to query. Rows that cannot be parsed are the caller's to account for; `read_whole` refuses them."""
+    with readable(path):
+        file = path if isinstance(path, File) else archives.only_member(path)
+        plain = archives.unpacked(file, scratch_folder(connection))
+        opening = archives.opening(plain)
+        if opening.startswith(PARQUET):
+            return _parquet(connection, file, plain, reading)
+        if opening.startswith((archives.ZIP, OLD_EXCEL)):
+            from campusgate.sources.files.workbooks import open_workbook
+
+            export, commas, whole = open_workbook(connection, file, plain, reading), True, True
+        elif file.suffix in BINARY_SUFFIXES:
+            raise unreadable(file)
+        elif file.suffix in JSON_SUFFIXES or opening.startswith(b'{"'):
+            text = plain_text(file, plain, scratch_folder(connection), reading.encoding, limits.JSON_DOCUMENT_BYTES)
+            return documents.open_records(connection, file, text, reading)
+        else:
+            text = plain_text(file, plain, scratch_folder(connection), reading.encoding)
+            export = open_delimited(file, text, reading)
+            # Between commas, a number with a comma is quoted. A long file shows its habit in its first rows.
+            whole = "delim = ','" not in export.relation
+            commas = text.has_commas if whole else bool(re.search(r'"[-+\d. ]+,[\d,. ]+%?"', text.head + text.tail))
+            whole = whole or plain.stat().st_size < 16 * limits.MB
+        if reading.decimal == "comma" or (commas and reading.decimal != "none"):
+            return with_plain_numbers(connection, export, reading.decimal, whole=whole)
+        return export
+
+
+def read_whole(connection: sql.Connection, path: Path | File, table: str, reading: Reading = AS_FOUND) -> Export:
+    """Copy a file, in its order, into a new `table` of text. A malformed line is an error, so no row goes missing."""
+    export = open_export(connection, path, reading)
+    with readable(path):
+        if export.broken:
+            numbered = f"(SELECT *, row_number() OVER () AS _record FROM {export.relation}) AS export"
+            if record := sql.scalar(connection, f"SELECT min(_record) FROM {numbered} WHERE {export.broken}"):
+                raise BadInput(f"{path}, line {record}: not a JSON object. Mend or remove it.")
+        connection.execute(
+            f"CREATE OR REPLACE TABLE {sql.name(table)} AS SELECT {sql.names(export.columns)} FROM {export.relation}"
+        )
+    if export.rejects and (line := sql.scalar(connection, f"SELECT min(line) FROM {export.rejects}")):
+        raise BadInput(
+            f"{path}, line {line}: not a row of this table, which has {len(export.columns)} columns. "
+            "Mend its separators or quotes, or remove it."
+        )
+    return Export(export.path, sql.name(table), export.columns)
+
+
+def open_text(connection: sql.Connection, file: File, reading: Reading) -> Text:
+    """For formats that are no table as they stand: nested JSON, and fixed-width records."""
+    scratch = scratch_folder(connection)
+    with readable(file):
+        return plain_text(file, archives.unpacked(file, scratch), scratch, reading.encoding, limits.JSON_DOCUMENT_BYTES)
+
+
+def scratch_folder(connection: sql.Connection) -> Path:
+    """Private, and removed when the connection closes."""
+    return Path(sql.scalar(connection, "SELECT current_setting('temp_directory')"))
+
+
+@contextmanager
+def readable(file: object) -> Iterator[None]:
+    """DuckDB's own messages quote the row that it tripped on."""
     try:
-        if suffix in WORKBOOKS:
-            return _workbook(connection, path)
-        if suffix == ".parquet":
-            return _as_text(connection, path, f"read_parquet({_literal(path)})")
-        if suffix in {".jsonl", ".ndjson", ".json"}:
-            return _as_text(connection, path, f"read_json({_literal(path)}, sample_size = -1)")
-        return _delimited(path)
-    except (duckdb.Error, OSError, EOFError, UnicodeError, csv.Error):
-        raise unreadable(path) from None
+        yield
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise BadInput(f"{file}: {error.strerror}. Check the path.") from None
+    except duckdb.InvalidInputException:
+        raise unreadable(file) from None
 
 
-def unreadable(path: Path) -> BadInput:
-    return BadInput(f"{path}: damaged, cut short or not the kind of file that its name says. Export it again.")
-
-
-def _delimited(path: Path) -> Export:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-        first_line = file.readline()
-    separator = max(SEPARATORS, key=first_line.count)
-    header = _header(path, next(csv.reader([first_line], delimiter=separator), []))
-    rejects = f"rejects_{next(_serial)}"
-    columns = ", ".join(f"{sql.text(column)}: 'VARCHAR'" for column in header)
-    relation = (
-        f"read_csv({_literal(path)}, auto_detect = false, header = true, delim = {sql.text(separator)}, "
-        f"columns = {{{columns}}}, rejects_table = '{rejects}', rejects_scan = '{rejects}_scan')"
-    )
-    return Export(path, relation, header, rejects)
-
-
-def _workbook(connection: sql.Connection, path: Path) -> Export:
-    from python_calamine import CalamineError, CalamineWorkbook
-
+def _parquet(connection: sql.Connection, file: File, path: Path, reading: Reading) -> Export:
+    """The fields of a struct become columns, as in `value.user_id`."""
+    relation = f"read_parquet({literal(path)}, hive_partitioning = false)"
     try:
-        first, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python() or [[]]
-    except CalamineError:
-        raise unreadable(path) from None
-    header = _header(path, [str(cell) for cell in first])
-    cells = {name: pa.array([_cell(row[at]) for row in rows], pa.string()) for at, name in enumerate(header)}
-    relation = f"sheet_{next(_serial)}"
-    connection.register(relation, pa.table(cells))
-    return Export(path, relation, header)
+        found = connection.sql(f"FROM {relation}")
+    except duckdb.Error:
+        raise unreadable(file) from None
+    cells: list[tuple[str, str, str]] = []
+    for name, kind in zip(found.columns, found.types, strict=True):
+        if kind.id == "struct":
+            cells += [(f"{name}.{field}", f"{sql.name(name)}.{sql.name(field)}", of.id) for field, of in kind.children]  # type: ignore[union-attr]
+        else:
+            cells.append((name, sql.name(name), kind.id))
+    header = layout.column_names(file, [name for name, _, _ in cells], reading)
+    texts = [f"{_as_text(cell, kind)} AS {sql.name(name)}" for name, (_, cell, kind) in zip(header, cells, strict=True)]
+    return Export(file.place, f"(SELECT {', '.join(texts)} FROM {relation})", header)
 
 
-def _cell(value: object) -> str | None:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value) or None
-
-
-def _as_text(connection: sql.Connection, path: Path, relation: str) -> Export:
-    original = sql.columns_of(connection, relation)
-    header = _header(path, original)
-    casts = ", ".join(f"{sql.name(old)}::VARCHAR AS {sql.name(new)}" for old, new in zip(original, header, strict=True))
-    return Export(path, f"(SELECT {casts} FROM {relation})", header)
-
-
-def _header(path: Path, cells: list[str]) -> list[str]:
-    header = [cell.strip() or f"column {at}" for at, cell in enumerate(cells, start=1)]
-    if not header:
-        raise BadInput(f"{path}: the file is empty. Its first line must name the columns.")
-    if len({name.casefold() for name in header}) < len(header):
-        raise BadInput(f"{path}, line 1: two columns have the same name. The first line must name each column once.")
-    return header
-
-
-def _literal(path: Path) -> str:
-    return sql.text(glob.escape(str(path)))
+def _as_text(cell: str, kind: str) -> str:
+    if kind in {"double", "float"}:
+        # Data frames hold whole numbers with gaps, ids among them, as floats.
+        whole = f"{cell} = trunc({cell}) AND abs({cell}) < 1e15"
+        return f"CASE WHEN {whole} THEN {cell}::BIGINT::VARCHAR WHEN NOT isnan({cell}) THEN {cell}::VARCHAR END"
+    return f"nullif(trim({cell}), '')" if kind == "varchar" else f"{cell}::VARCHAR"

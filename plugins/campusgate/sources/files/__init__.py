@@ -1,0 +1,1 @@
+"""The parts of the reader: archives, text, the layout of a table, numbers, workbooks and JSON."""

@@ -1,0 +1,77 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import itertools
+import re
+from uuid import uuid4
+
+from campusgate.errors import BadInput
+from campusgate.sources.files import layout, limits
+from campusgate.sources.files.export import Export, File, Reading, literal
+from campusgate.sources.files.text import Text
+from campusgate.warehouse import sql
+
+SEPARATORS = ",;\t|"
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+
+
+def open_delimited(file: File, text: Text, reading: Reading) -> Export:
+    try:
+        separator = _separator(text.head, reading)
+        rows, lines = _rows(text.head, separator, reading)
+        last = _rows(text.tail.rstrip(f"\r\n {SEPARATORS}").rpartition("\n")[2], separator, reading)[0]
+    except csv.Error:
+        raise BadInput(f"{file}: a cell is longer than the limit of {limits.LINE_BYTES // limits.MB} MB.") from None
+    if reading.header:
+        at = layout.header_row(file, rows)
+        cells, skip = rows[at], at + 1
+        while not cells[-1].strip() and not any(layout.filled(row[len(cells) - 1 :]) for row in rows[skip:]):
+            cells = cells[:-1]
+        header = layout.column_names(file, cells, reading, lines[at])
+    else:
+        header, skip = layout.column_names(file, [""] * max(layout.usual_width(rows)[0], 1), reading), 0
+    if len(rows) > skip and last and len(header) > 1:
+        layout.refuse_totals(file, last[0])
+        ending = _rows(text.tail.rpartition("\n")[2], separator, reading)[0]
+        if ending and layout.filled(ending[0]) and len(ending[0]) < len(header) and '"' not in "".join(ending[0]):
+            raise BadInput(f"{file}: the last line stops short, as if half written. Export the file again.")
+    rejects = f"rejects_{uuid4().hex}"
+    quote = sql.text('"' if reading.quoted else "")
+    columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(header)))
+    cells_sql = [f"nullif(trim(c{at}), '')" if text.has_spaces else f"c{at}" for at in range(len(header))]
+    # Tested on the raw cells first, so that only the columns that a query uses are trimmed.
+    something = f"c0 >= '!' OR trim(concat({', '.join(f'c{at}' for at in range(len(header)))})) <> ''"
+    relation = (
+        f"(SELECT {', '.join(f'{cell} AS {sql.name(name)}' for cell, name in zip(cells_sql, header, strict=True))} "
+        f"FROM read_csv({literal(text.path)}, auto_detect = false, header = false, skip = {skip}, "
+        f"delim = {sql.text(separator)}, quote = {quote}, escape = {quote}, columns = {{{columns}}}, "
+        f"nullstr = [{sql.texts(['', *reading.missing])}], compression = 'none', hive_partitioning = false, "
+        f"max_line_size = {limits.LINE_BYTES}, rejects_table = '{rejects}', rejects_scan = '{rejects}_scan') "
+        f"WHERE {something})"
+    )
+    malformed = f"(SELECT DISTINCT line, csv_line FROM {rejects} WHERE regexp_matches(csv_line, '[^\\s,;|]'))"
+    return Export(file.place, relation, header, malformed)
+
+
+def _separator(head: str, reading: Reading) -> str:
+    """The one that splits the most rows alike. A header has no decimal commas, so it breaks a tie."""
+    if declared := re.match(r'"?sep=(.)', head):
+        return declared[1]
+
+    def merit(separator: str) -> tuple[int, int]:
+        rows = _rows(head, separator, reading)[0]
+        width, count = layout.usual_width(rows)
+        return (count, width) if width > 1 else (0, 0)
+
+    best = max(SEPARATORS, key=merit)
+    # Moodle's grade export offers colons, which elsewhere belong to times and addresses.
+    return ":" if merit(best) == (0, 0) and head.partition("\n")[0].count(":") > 3 else best
+
+
+def _rows(text: str, separator: str, reading: Reading) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each ends."""
+    quoting = csv.QUOTE_MINIMAL if reading.quoted else csv.QUOTE_NONE
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, quoting=quoting, skipinitialspace=True)
+    found = [(row, reader.line_num) for row in itertools.islice(reader, layout.ROWS_SEEN)]
+    return [row for row, _ in found], [line for _, line in found]

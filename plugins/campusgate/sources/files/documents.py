@@ -1,0 +1,75 @@
+"""JSON: one record to a line, an array of them, or documents one after another."""
+
+import itertools
+import re
+from collections.abc import Mapping
+
+from campusgate.errors import BadInput
+from campusgate.sources.files import layout, limits
+from campusgate.sources.files.export import Export, File, Reading, literal
+from campusgate.sources.files.text import Text
+from campusgate.warehouse import sql
+
+BROKEN = "_broken"
+
+
+def records(file: File, text: Text) -> str:
+    """SQL for the file's records, as the column `json`. A line that is not JSON gives NULL."""
+    _check_nesting(file, text.head)
+    lines = text.head.strip().split("\n", 2)
+    if lines == [""]:
+        return "(SELECT NULL::JSON AS json WHERE false)"
+    by_line = lines[0].startswith("{") and (lines[0].rstrip().endswith("}") or lines[-1].startswith("{"))
+    if not text.tail.rstrip().endswith(("}", "]")) or text.tail.rstrip().rpartition("\n")[2] == "{":
+        raise BadInput(f"{file}: the last line stops short, as if half written. Export the file again.")
+    shape = "newline_delimited" if by_line else "array" if lines[0].startswith("[") else "unstructured"
+    # DuckDB sets aside room for the largest document, which files of many short records do not need.
+    many = by_line and len(lines) > 2
+    largest = 16 * limits.MB if many else min(max(text.path.stat().st_size, 16 * limits.MB), limits.JSON_DOCUMENT_BYTES)
+    return (
+        f"read_json_objects({literal(text.path)}, format = '{shape}', ignore_errors = {by_line}, "
+        f"maximum_object_size = {largest}, compression = 'uncompressed', hive_partitioning = false)"
+    )
+
+
+def unwrapped(relation: str, key: str) -> str:
+    """Records, with each envelope replaced by the records in its array `key`."""
+    inside = f"json_extract(json, '$.{key}[*]')"
+    wrapped = f"regexp_matches(json, '\"{key}\"\\s*:\\s*\\[') AND json_type(json, '$.{key}') = 'ARRAY'"
+    return f"(SELECT unnest(CASE WHEN {wrapped} THEN {inside} ELSE [json] END) AS json FROM {relation})"
+
+
+def picked(file: File, relation: str, paths: Mapping[str, str]) -> Export:
+    """A column for each of the JSON paths. Each record is parsed once for them all."""
+    cells = [f"nullif(trim(cells[{at}]), '') AS {sql.name(name)}" for at, name in enumerate(paths, start=1)]
+    table = (
+        f"(SELECT {', '.join([*cells, BROKEN])} FROM (SELECT json IS NULL OR NOT starts_with(json, '{{') AS {BROKEN}, "
+        f"json_extract_string(json, [{sql.texts(paths.values() or ['$'])}]) AS cells FROM {relation}))"
+    )
+    return Export(file.place, table, list(paths), broken=f"export.{BROKEN}")
+
+
+def keys(connection: sql.Connection, relation: str, inside: str = "$") -> list[str]:
+    """Every key of the records, in the order of their first use."""
+    found = connection.execute(f"""
+        SELECT key FROM (
+            SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place
+            FROM (SELECT DISTINCT json_keys(json, {sql.text(inside)}) AS keys FROM {relation})
+        ) GROUP BY key ORDER BY min(place), key LIMIT {limits.COLUMNS + 1}""")
+    return [key for (key,) in found.fetchall()]
+
+
+def open_records(connection: sql.Connection, file: File, text: Text, reading: Reading) -> Export:
+    relation = records(file, text)
+    found = keys(connection, relation)
+    if not found:
+        raise BadInput(f"{file}: the file is empty, or its records are not JSON objects.")
+    pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in found]
+    return picked(file, relation, dict(zip(layout.column_names(file, found, reading), pointers, strict=True)))
+
+
+def _check_nesting(file: File, head: str) -> None:
+    brackets = re.findall(r"[][{}]", re.sub(r'"(?:[^"\\\n]|\\.)*+"?', "", head).replace("\n{", "\n}{"))
+    steps = (1 if bracket in "[{" else -1 for bracket in brackets)
+    if max(itertools.accumulate(steps, lambda depth, step: max(depth + step, 0)), default=0) > limits.NESTING:
+        raise BadInput(f"{file}: nested deeper than the limit of {limits.NESTING} levels.")

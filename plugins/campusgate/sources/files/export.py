@@ -1,0 +1,92 @@
+"""A file, how to read it, and the table that comes of it."""
+
+import glob
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from campusgate.errors import BadInput
+from campusgate.warehouse import sql
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or a member of a zip archive."""
+
+    path: Path
+    member: str = ""
+
+    def __str__(self) -> str:
+        return str(self.place)
+
+    @property
+    def place(self) -> Path:
+        return self.path / self.member.lstrip("/")
+
+    @property
+    def name(self) -> str:
+        return self.place.name
+
+    @property
+    def stem(self) -> str:
+        return self.name.split(".")[0].casefold()
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.name.lower().removesuffix(".gz")).suffix
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a spec or a format says about a file. The rest is read off the file."""
+
+    encoding: str | None = None
+    decimal: str | None = None  # "point" or "comma"; "none" leaves every cell as it is
+    sheet: str | None = None
+    missing: tuple[str, ...] = ()  # spellings of an empty cell
+    quoted: bool = True
+    header: bool = True
+    repeated_names: bool = False  # number columns of one name, where the format allows them
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    relation: str  # SQL for a FROM clause: trimmed text, NULL where empty, without empty rows
+    columns: list[str]
+    rejects: str | None = None  # once the relation has been read, the lines that were no rows: `line`, `csv_line`
+    broken: str | None = None  # SQL over `export` for a row that could not be parsed, in place of `rejects`
+
+    def find(self, *wanted: str) -> str | None:
+        """The header that the first of `wanted` means. Failing an exact match, punctuation does not count."""
+        by_letters = {_letters(column): column for column in reversed(self.columns)}
+        found = (sql.find_column(name, self.columns) or by_letters.get(_letters(name)) for name in wanted)
+        return next(filter(None, found), None)
+
+    def header(self, *wanted: str) -> str:
+        if found := self.find(*wanted):
+            return found
+        if any(re.search(r"\d{5}|@|^[\d.]{1,3}$", column) for column in self.columns):
+            # These may be a student's values, so they are not offered as choices.
+            raise BadInput(f"{self.path}: there is no column {wanted[0]!r}. The first row must name the columns.")
+        return sql.require_column(wanted[0], self.columns, str(self.path))
+
+    def column(self, *wanted: str) -> str:
+        """A column of the file as SQL, under the first of these names that it has."""
+        return f"export.{sql.name(self.header(*wanted))}"
+
+    def optional(self, *wanted: str) -> str:
+        return self.column(*wanted) if self.find(*wanted) else "NULL::VARCHAR"
+
+
+def unreadable(file: object) -> BadInput:
+    return BadInput(f"{file}: damaged, cut short or not the kind of file that its name says. Export it again.")
+
+
+def literal(path: Path) -> str:
+    """A path for DuckDB's readers, which would take its brackets for a pattern."""
+    return sql.text(glob.escape(str(path)))
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold()) or name

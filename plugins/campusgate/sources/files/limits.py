@@ -1,0 +1,14 @@
+"""Sizes past which a file is refused. Each is far above any real export."""
+
+MB = 2**20
+
+UNPACKED_BYTES = 200_000 * MB
+PACKING_RATIO = 250  # applies past ALWAYS_UNPACKED
+ALWAYS_UNPACKED = 256 * MB
+ARCHIVE_MEMBERS = 10_000
+WORKBOOK_BYTES = 1_000 * MB  # unpacked
+WORKBOOK_CELLS = 50_000_000
+LINE_BYTES = 2 * MB
+JSON_DOCUMENT_BYTES = 256 * MB
+COLUMNS = 5_000
+NESTING = 100

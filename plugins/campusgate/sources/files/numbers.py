@@ -1,0 +1,53 @@
+"""Numbers with a decimal comma or separated thousands, respelled as plain ones."""
+
+from dataclasses import replace
+
+from campusgate.errors import BadInput
+from campusgate.sources.files.export import Export
+from campusgate.warehouse import sql
+
+ROWS_SEEN = 20_000
+SPELLINGS = {
+    "point": r"[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+|[1-9]\d{0,2}( \d{3})+)(\.\d+)?([eE][-+]?\d+)?( ?%)?",
+    "comma": r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+|[1-9]\d{0,2}( \d{3})+)(,\d+)?([eE][-+]?\d+)?( ?%)?",
+}
+RESPELLED = {
+    "point": "replace(replace({}, ' ', ''), ',', '')",
+    "comma": "replace(replace(replace({}, ' ', ''), '.', ''), ',', '.')",
+}
+
+
+def with_plain_numbers(connection: sql.Connection, export: Export, decimal: str | None, *, whole: bool) -> Export:
+    """A column of numbers settles its own decimal mark, or else the file's other columns do."""
+    fits = {mark: f"regexp_full_match(cell, '{pattern}')" for mark, pattern in SPELLINGS.items()}
+    found = connection.execute(f"""
+        SELECT name, bool_or(comma AND NOT point), bool_or(point AND NOT comma),
+               bool_or((point OR comma) AND contains(cell, ','))
+        FROM (
+            SELECT *, {fits["point"]} AS point, {fits["comma"]} AS comma
+            FROM (FROM {export.relation} {"" if whole else f"LIMIT {ROWS_SEEN}"})
+            UNPIVOT (cell FOR name IN (COLUMNS(*))) WHERE regexp_matches(cell, '\\d')
+        )
+        GROUP BY name HAVING avg((point OR comma)::INTEGER) >= 0.8
+            AND bool_or((point OR comma) AND regexp_matches(cell, '[,. ]'))""").fetchall()
+    evidence = {name: _marks(comma, point) for name, comma, point, _ in found}
+    of_file = set().union(*evidence.values())
+    respelled = []
+    for name, _, _, has_commas in found:
+        marks = {decimal} if decimal else evidence[name] or of_file
+        if has_commas and len(marks) != 1:
+            raise BadInput(
+                f"{export.path}, column {name!r}: its commas could mark decimals or thousands. Save the numbers "
+                "without thousands separators, or give the source `decimal: comma` or `decimal: point`."
+            )
+        if has_commas or marks == {"comma"}:
+            mark, cell = min(marks), sql.name(name)
+            test = f"regexp_full_match({cell}, '{SPELLINGS[mark]}')"
+            respelled.append(f"CASE WHEN {test} THEN {RESPELLED[mark].format(cell)} ELSE {cell} END AS {cell}")
+    if not respelled:
+        return export
+    return replace(export, relation=f"(SELECT * REPLACE ({', '.join(respelled)}) FROM {export.relation})")
+
+
+def _marks(comma: bool, point: bool) -> set[str]:
+    return {mark for mark, shown in (("comma", comma), ("point", point)) if shown}
