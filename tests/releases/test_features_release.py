@@ -88,3 +88,26 @@ def test_users_text_stays_text_in_the_report(institution, roster):
     assert "<script" not in page and "<img src=x" not in page and "&lt;script&gt;" in page
     assert verdicts(release)["inference"] != "fail"
     assert list(pd.read_parquet(release.candidate.crosswalk)) == ["code", "student_id"]
+
+
+def test_an_attribute_that_the_policy_does_not_disclose_cannot_be_asked_for(institution, roster):
+    release = institution.run(institution.sources(students=roster), OF_STUDENTS | {"attributes": ["gender"]})
+    assert (release.state, verdicts(release)["inference"]) == ("blocked", "fail")
+
+
+def test_a_saved_censor_is_applied_to_next_term_and_gated_again(institution, roster):
+    first = institution.run(institution.sources(students=roster), OF_STUDENTS)
+    next_term = roster.assign(student_id="N" + roster["student_id"])
+    again = institution.run(institution.sources(students=next_term), OF_STUDENTS | {"censor": first.id})
+    assert (again.state, verdicts(again)["utility"]) == ("awaiting_approval", "pass")
+    assert first.id in (again.candidate.outgoing / "datasheet.md").read_text()
+    small = institution.run(institution.sources(students=next_term.head(60)), OF_STUDENTS | {"censor": first.id})
+    assert small.state == "blocked"
+
+
+def test_the_papers_methods_meet_the_same_gates(institution, university_sources, monkeypatch):
+    monkeypatch.setattr("campusgate.censoring.network.STEPS", 300)
+    release = institution.run(university_sources, FEATURES | {"method": "selection", "compare_methods": True})
+    assert verdicts(release)["inference"] == verdicts(release)["anonymity"] == "pass"
+    assert "combined" in release.candidate.read("features")
+    assert "Usefulness against leakage" in release.report.read_text()

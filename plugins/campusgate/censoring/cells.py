@@ -4,7 +4,7 @@ Cells grow as a tree, best cut first. A cut parts a cell at a quantile of one co
 equalised, of each protected group within it, so that both parts hold the groups in the same proportions.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ QUANTILES = 40
 MOST_CELLS = 32
 LEAST_GAIN = 0.0002  # of the guide's variance
 PRICE = 0.02  # the gain for which it is worth using up the whole limit
-MOST_SKEW = 3  # times a group's odds, in any cell
+SKEW = 5  # times a group's odds. The gate counts exposure from higher odds, but over several classes at once.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,14 @@ class Cohort:
     students: np.ndarray
     outcomes: np.ndarray  # the class of each row's targets
     shown: np.ndarray  # the class of each row's other columns that leave as they are
-    protected: Sequence[Groups]
+    protected: Mapping[str, Groups]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    k: int
+    advantage: float
+    exposed: float
 
 
 @dataclass(frozen=True)
@@ -47,30 +54,25 @@ class _Options:
 
 
 class CellTree:
-    def __init__(
-        self, columns: np.ndarray, guide: np.ndarray, cohort: Cohort, *, k: int, limit: float, equalised: bool
-    ) -> None:
+    def __init__(self, columns: np.ndarray, guide: np.ndarray, cohort: Cohort, bounds: Bounds, equalised: bool) -> None:
         """Cuts are made in `columns`, and are worth what they explain of the variance of `guide`."""
-        self.columns, self.cohort, self.k, self.limit, self.equalised = columns, cohort, k, limit, equalised
+        self.columns, self.cohort, self.equalised = columns, cohort, equalised
+        self.k, self.limit = bounds.k, bounds.advantage
         self.guide = (guide - guide.mean(axis=0)) / np.sqrt(max(guide.var(axis=0).sum() * len(guide), 1e-12))
         self.weights = student_weights(cohort.students)
         self.classes = cohort.shown * (cohort.outcomes.max() + 1) + cohort.outcomes
         self.cells = np.ones(len(guide), dtype=np.int64)
         self.cuts: list[Cut] = []
         self.gain = 0.0
-        # The ceilings that are kept: of the whole file for every pair of groups, then of all but its outcomes.
-        by_outcomes = self._ceilings(cohort.outcomes)
-        self.allowed = np.concatenate([allowance(by_outcomes, limit), np.full(len(by_outcomes), limit)])
-        self.start = np.concatenate([self._ceilings(self.classes), self._ceilings(cohort.shown)])
-        self.spent = self.start.copy()
-        groups = pd.DataFrame(
-            {at: groups.of_row for at, groups in enumerate(cohort.protected)}, index=range(len(guide))
-        )
+        # The budgets: the whole file's ceiling for each pair of groups, then that of all but its outcomes, then the
+        # share of students in skewed classes for each attribute.
+        by_outcomes, protected = self._ceilings(cohort.outcomes), cohort.protected.values()
+        self.pairs = len(by_outcomes)
+        exposed = np.full(len(protected), bounds.exposed / 3)
+        self.allowed = np.concatenate([allowance(by_outcomes, self.limit), np.full(self.pairs, self.limit), exposed])
+        self.spent = np.concatenate([self._ceilings(self.classes), self._ceilings(cohort.shown), 0 * exposed])
+        groups = pd.DataFrame(dict(enumerate(groups.of_row for groups in protected)), index=range(len(guide)))
         self.strata = row_classes(groups) if equalised else np.zeros(len(guide), dtype=int)
-
-    @property
-    def worth(self) -> float:
-        return self.gain - float(self._price(self.spent - self.start))
 
     def grow(self) -> "CellTree":
         open_cells = {1: self._options(1)}
@@ -97,15 +99,13 @@ class CellTree:
         return self
 
     def _best(self, options: _Options) -> Iterator[tuple[float, _Options, int]]:
-        net = np.where(self._affordable(options), options.gains - self._price(options.costs), -1)
+        price = PRICE * options.costs[:, : 2 * self.pairs].max(axis=1, initial=0.0) / max(self.limit, 1e-9)
+        net = np.where(self._affordable(options), options.gains - price, -1)
         if net.max(initial=-1) >= LEAST_GAIN:
             yield net.max(), options, int(net.argmax())
 
     def _affordable(self, options: _Options) -> np.ndarray:
         return (self.spent + options.costs <= np.maximum(self.allowed, self.spent + 1e-15)).all(axis=1)
-
-    def _price(self, costs: np.ndarray) -> np.ndarray:
-        return PRICE * costs.max(axis=-1, initial=0.0) / max(self.limit, 1e-9)
 
     def _make(self, options: _Options, at: int) -> bool:
         cut = options.cuts[at]
@@ -141,33 +141,33 @@ class CellTree:
             sizes = counts.sum(axis=2)
             sums = np.stack([_both_parts(steps, 0 * steps, guide)[:, :, 0] for guide in self.guide[rows].T], axis=2)
             explained = ((sums**2).sum(axis=2) / np.maximum(sizes, 1)).sum(axis=0)
-            whole, others, skewed = self._leaks(rows, steps)
-            allowed = ((counts == 0) | (counts >= self.k)).all(axis=(0, 2)) & (sizes > 0).all(axis=0) & ~skewed
+            leaks = self._leaks(rows, steps)
+            allowed = ((counts == 0) | (counts >= self.k)).all(axis=(0, 2)) & (sizes > 0).all(axis=0)
             cuts += [Cut(cell, column, int(step)) for step in np.flatnonzero(allowed)]
             # Step 0 leaves the cell whole.
             gains.append((explained - explained[0])[allowed])
-            costs.append(np.hstack([whole - whole[0], others - others[0]])[allowed])
+            costs.append((leaks - leaks[0])[allowed])
         return _Options(cuts, np.concatenate(gains), np.concatenate(costs))
 
-    def _leaks(self, rows: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each step, the cell's part in every ceiling, with outcomes and without, and whether a part is skewed."""
-        whole, others = [np.zeros((QUANTILES, 0))], [np.zeros((QUANTILES, 0))]
-        skewed = np.zeros(QUANTILES, dtype=bool)
-        for groups in self.cohort.protected:
+    def _leaks(self, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """For each step, the cell's part in every budget."""
+        whole, others, exposed = [np.zeros((QUANTILES, 0))], [], []
+        for groups in self.cohort.protected.values():
             totals = np.array(groups.sizes)
             members = [self.weights[rows] * (groups.of_row[rows] == group) for group in range(len(totals))]
-            for found, classes in ((whole, self.classes), (others, self.cohort.shown)):
+            for found, classes in ((others, self.cohort.shown), (whole, self.classes)):
                 counts = np.stack([_both_parts(steps, classes[rows], member) for member in members], axis=3)
                 first, second = ((counts / totals)[..., side] for side in groups.pairs.T)
                 found.append(np.abs(first - second).sum(axis=(0, 2)) / 2)
-            inside = counts.sum(axis=2)
-            rest = inside.sum(axis=2, keepdims=True) - inside
-            odds = totals / (totals.sum() - totals)
-            skewed |= ((inside > MOST_SKEW * odds * (rest + 1)) & (inside >= self.k)).any(axis=(0, 2))
-        return np.hstack(whole), np.hstack(others), skewed
+            rest = counts.sum(axis=3, keepdims=True) - counts
+            skewed = (counts > SKEW * totals / (totals.sum() - totals) * (rest + 1)) & (counts >= self.k)
+            exposed.append((counts * skewed).sum(axis=(0, 2, 3))[:, None] / totals.sum())
+        return np.hstack(whole + others + exposed)
 
     def _ceilings(self, classes: np.ndarray) -> np.ndarray:
-        return np.concatenate([[], *(exact_ceiling(classes, groups, self.weights) for groups in self.cohort.protected)])
+        return np.concatenate(
+            [[], *(exact_ceiling(classes, groups, self.weights) for groups in self.cohort.protected.values())]
+        )
 
 
 def _both_parts(steps: np.ndarray, classes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

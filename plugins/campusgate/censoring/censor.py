@@ -2,19 +2,20 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from campusgate.censoring.cells import CellTree, Cohort
+from campusgate.censoring.cells import Bounds, CellTree, Cohort
+from campusgate.censoring.usefulness import score
 from campusgate.leakage.ceiling import ceiling_for_new_students, exact_ceiling
-from campusgate.leakage.groups import find_groups
+from campusgate.leakage.groups import Groups, find_groups
 from campusgate.learning.encoding import row_classes
 from campusgate.learning.students import student_numbers, student_weights
 
-AS_USEFUL = 0.002  # Cells that do not read the protected attributes are preferred when they lose no more than this.
+AS_USEFUL = 0.005  # Cells that do not read the protected attributes are preferred when they lose no more than this.
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,21 @@ class Ceiling:
 class Censor(ABC):
     """After `fit` or `transform`, `cells_` and `ceilings_` describe the cohort that was last given."""
 
+    method: ClassVar[str]
     may_equalise: ClassVar[bool] = False
 
     k: int = 10
     limit: float = 0.10
+    exposed_limit: float = 0.01
     smallest_group: int | None = None  # Protected groups under this size are pooled; k by default.
     random_state: int = 0
 
     def fit_transform(self, sample: Sample) -> pd.DataFrame:
+        self.features_, self.targets_ = list(sample.features), list(sample.targets)
         columns = self._learn(sample)
         blind = self._tree(columns, sample, equalised=False).grow()
         trees = [blind, self._tree(columns, sample, equalised=True).grow()] if self.may_equalise else [blind]
-        tree = max(trees, key=lambda tree: tree.worth - AS_USEFUL * tree.equalised)
+        tree = max(trees, key=lambda tree: tree.gain - AS_USEFUL * tree.equalised)
         self.cuts_, self.equalised_ = tree.cuts, tree.equalised
         return self._release(columns, sample, tree)
 
@@ -91,20 +95,26 @@ class Censor(ABC):
         """Fit the method, and return its columns for these students."""
 
     @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """What `_learn` learned, as JSON can hold it."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None: ...
+
     def _guide(self, columns: pd.DataFrame, sample: Sample) -> np.ndarray:
-        """What the cells should keep."""
+        """What the cells should keep: by default, what the columns say about the targets."""
+        chances = [score(columns, y.to_numpy(), sample.students, self.random_state) for _, y in sample.targets.items()]
+        return np.column_stack(chances)
+
+    def _groups(self, sample: Sample) -> dict[str, Groups]:
+        k = self.smallest_group or self.k
+        groups = {str(name): find_groups(values, sample.students, k) for name, values in sample.protected.items()}
+        return {name: found for name, found in groups.items() if len(found.names) > 1}
 
     def _tree(self, columns: pd.DataFrame, sample: Sample, equalised: bool) -> CellTree:
-        groups = {
-            str(name): find_groups(values, sample.students, self.smallest_group or self.k)
-            for name, values in sample.protected.items()
-        }
-        self.groups_ = {name: found for name, found in groups.items() if len(found.names) > 1}
-        cohort = Cohort(
-            sample.students, row_classes(sample.targets), row_classes(sample.shown), [*self.groups_.values()]
-        )
-        guide = self._guide(columns, sample)
-        return CellTree(columns.to_numpy(float), guide, cohort, k=self.k, limit=self.limit, equalised=equalised)
+        cohort = Cohort(sample.students, row_classes(sample.targets), row_classes(sample.shown), self._groups(sample))
+        bounds = Bounds(self.k, self.limit, self.exposed_limit)
+        return CellTree(columns.to_numpy(float), self._guide(columns, sample), cohort, bounds, equalised)
 
     def _release(self, columns: pd.DataFrame, sample: Sample, tree: CellTree) -> pd.DataFrame:
         released = columns.groupby(tree.cells).transform("mean").astype(float).round(3)
@@ -116,6 +126,6 @@ class Censor(ABC):
                 float(exact_ceiling(classes, groups, weights).max()),
                 float(ceiling_for_new_students(classes, groups, weights).max()),
             )
-            for name, groups in self.groups_.items()
+            for name, groups in tree.cohort.protected.items()
         }
         return released

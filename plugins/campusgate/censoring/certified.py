@@ -1,7 +1,7 @@
 """The default method: an outlook for each target and a few plain totals, in cells with an exact ceiling."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ SUMMARY_WEIGHT = 0.5  # The variance of all the totals together, against 1 for a
 class CertifiedCensor(Censor):
     """`summaries` names numeric features to keep beside the outlooks, for questions that were not foreseen."""
 
+    method: ClassVar[str] = "certified"
     may_equalise: ClassVar[bool] = True
 
     summaries: list[str] = field(default_factory=list)
@@ -36,6 +37,12 @@ class CertifiedCensor(Censor):
     def _learn(self, sample: Sample) -> pd.DataFrame:
         self.outlook_ = Outlook().fit(sample.features, sample.targets, sample.students, self.random_state)
         return self._columns(self.outlook_.chances_, sample.features)
+
+    def _state(self) -> dict[str, Any]:
+        return self.outlook_.state()
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.outlook_ = Outlook.restored(state)
 
     def _columns(self, chances: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
         totals = features[self.summaries].astype(float)

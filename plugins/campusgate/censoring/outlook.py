@@ -43,3 +43,16 @@ class Outlook:
         gains = sum((model.feature_importance("gain") for model in self.models_[target]), np.zeros(len(self.features_)))
         shares = pd.Series(gains / max(gains.sum(), 1e-12), index=self.features_)
         return shares[shares > 0].sort_values(ascending=False)
+
+    def state(self) -> dict[str, Any]:
+        models = {target: [model.model_to_string() for model in models] for target, models in self.models_.items()}
+        return {"features": self.features_, "categories": self.categories_, "models": models}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> "Outlook":
+        from lightgbm import Booster
+
+        outlook = cls()
+        outlook.features_, outlook.categories_ = state["features"], state["categories"]
+        outlook.models_ = {t: [Booster(model_str=text) for text in texts] for t, texts in state["models"].items()}
+        return outlook

@@ -17,6 +17,7 @@ NETWORK_LAYERS = (30, 20, 10)
 NETWORK_EPOCHS = 15
 NETWORK_STEPS = 300  # at the least, since an epoch of a small file is a step or two
 NEIGHBOURS = 50
+FEW_VALUES = 20
 MOST_NEIGHBOUR_ROWS = 30_000
 
 
@@ -25,14 +26,30 @@ class Rows:
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
+        readings = [reading for _, column in table.items() for reading in _readings(column)]
+        self._widened = pd.concat([table, *readings], axis=1, ignore_index=True).rename(columns=str)
 
     @cached_property
     def scaled(self) -> np.ndarray:
-        return standardised(self.table)
+        return standardised(self._widened)
 
     @cached_property
     def for_trees(self) -> tuple[np.ndarray, list[int]]:
-        return as_matrix(self.table)
+        return as_matrix(self._widened)
+
+
+def _readings(column: pd.Series) -> list[pd.Series]:
+    """Text with many values, as numbers: its place in sorted order, and the first and last number in it.
+
+    Without them one "n/a" among marks, a percent sign or a date would hide a column from every attacker.
+    """
+    if not isinstance(column.dtype, pd.CategoricalDtype) or len(column.cat.categories) <= FEW_VALUES:
+        return []
+    text = column.cat.categories.astype("str").str.replace(r"(?<=\d),(?=\d{3}\b)", "", regex=True).str.replace(",", ".")
+    readings = [np.arange(len(text), dtype=float)]
+    for pattern in (r"(-?\d{1,15}(?:\.\d+)?(?:[eE][+-]?\d\d?\b)?)", r"(\d{1,15})\D*$"):
+        readings.append(text.str.extract(pattern, expand=False).astype(float).to_numpy())
+    return [pd.Series(np.append(values, np.nan)[column.cat.codes], index=column.index) for values in readings]
 
 
 # (rows, weight of each row in each group, positions to score, seed) -> chance of each group, were all equally large.
@@ -102,7 +119,7 @@ def lookup(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.n
     evidence = np.log(_shares(known[wanted]))
     for _, column in rows.table.items():
         values, distinct = pd.factorize(column, use_na_sentinel=False)
-        if len(distinct) > 20 and len(distinct) < known.sum() / 3:
+        if len(distinct) > FEW_VALUES and (column.dtype == "category" or len(distinct) < known.sum() / 3):
             totals = np.column_stack([np.bincount(values, weights, len(distinct)) for weights in known.T])
             evidence += np.log(_shares(totals[values[wanted]]))
     return _shares(np.exp(evidence - evidence.max(axis=1, keepdims=True)), prior=0)

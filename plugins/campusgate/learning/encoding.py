@@ -1,6 +1,7 @@
 """Tables as numbers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,28 +40,43 @@ class Standardiser:
     """Centred, scaled columns for linear models, networks and distances. Counts are skewed, so they are logged."""
 
     logarithm: bool = True
+    fewest: int = 1  # rows that must hold a value for it to get an indicator, and so a name
 
     def fit(self, table: pd.DataFrame) -> "Standardiser":
         table = typed(table)
         self.categories_ = {
-            str(name): column.value_counts().index[:MOST_INDICATORS].tolist()
+            str(name): column.value_counts().head(MOST_INDICATORS).loc[lambda n: n >= self.fewest].index.tolist()
             for name, column in table.select_dtypes("category").items()
         }
         self.gappy_ = [str(name) for name, column in table.items() if column.isna().any()]
-        expanded = self._expand(table)
+        expanded = self.expand(table)
         self.mean_ = expanded.mean().fillna(0.0).to_dict()
         self.scale_ = expanded.std(ddof=0).fillna(0.0).clip(lower=1e-9).to_dict()
         return self
 
     def transform(self, table: pd.DataFrame) -> pd.DataFrame:
-        scaled = (self._expand(table) - pd.Series(self.mean_)) / pd.Series(self.scale_)
+        scaled = (self.expand(table) - pd.Series(self.mean_)) / pd.Series(self.scale_)
         return scaled[list(self.mean_)].fillna(0.0).clip(-50, 50).astype("float32")
 
-    def _expand(self, table: pd.DataFrame) -> pd.DataFrame:
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> "Standardiser":
+        """From `vars` of a fitted one, which JSON can hold."""
+        scaler = cls()
+        vars(scaler).update(state)
+        return scaler
+
+    def source_of(self, expanded: str) -> str:
+        """The column that an indicator stands for."""
+        sources = {f"{name} = {value}": name for name, values in self.categories_.items() for value in values}
+        return (sources | {f"{name} is missing": name for name in self.gappy_}).get(expanded, expanded)
+
+    def expand(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Numbers, and indicators for common values and for gaps."""
         columns: dict[str, pd.Series] = {}
         for name, column in table.items():
             if name in self.categories_:
-                columns |= {f"{name} = {value}": column.astype("str") == value for value in self.categories_[name]}
+                text = column.astype("str")
+                columns |= {f"{name} = {value}": text == value for value in self.categories_[name]}
             else:
                 numbers = pd.to_numeric(column, errors="coerce").astype(float)
                 columns[name] = np.sign(numbers) * np.log1p(numbers.abs()) if self.logarithm else numbers

@@ -1,0 +1,43 @@
+"""Fitted censors as JSON. A saved censor is made from students' data, so it stays in the workspace."""
+
+import json
+from dataclasses import asdict, astuple
+
+from campusgate.censoring.adversarial import AdversarialCensor
+from campusgate.censoring.cells import Cut
+from campusgate.censoring.censor import Censor
+from campusgate.censoring.certified import CertifiedCensor
+from campusgate.censoring.selection import SelectionCensor
+from campusgate.storage import check_format
+
+CENSOR_FORMAT = 1
+METHODS: dict[str, type[Censor]] = {
+    "certified": CertifiedCensor,
+    "adversarial": AdversarialCensor,
+    "selection": SelectionCensor,
+}
+
+
+def dumps(censor: Censor) -> str:
+    return json.dumps(
+        {
+            "format": CENSOR_FORMAT,
+            "method": censor.method,
+            "settings": asdict(censor) | {"random_state": 0},  # The seed derives from the workspace's secret.
+            "features": censor.features_,
+            "targets": censor.targets_,
+            "cuts": [astuple(cut) for cut in censor.cuts_],
+            "equalised": censor.equalised_,
+            "state": censor._state(),
+        }
+    )
+
+
+def loads(text: str) -> Censor:
+    saved = json.loads(text)
+    check_format(saved["format"], CENSOR_FORMAT, "The saved censor")
+    censor = METHODS[saved["method"]](**saved["settings"])
+    censor.features_, censor.targets_, censor.equalised_ = saved["features"], saved["targets"], saved["equalised"]
+    censor.cuts_ = [Cut(*cut) for cut in saved["cuts"]]
+    censor._restore(saved["state"])
+    return censor
