@@ -1,0 +1,111 @@
+"""The budget of differential privacy: how much epsilon the ledger shows against each student.
+
+An approval reserves a release's epsilon, publication spends it, and rejection or expiry gives it back. Both checks
+run under the lock that votes and deliveries share, so two releases cannot each take the last of it.
+"""
+
+import hmac
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from campusgate.config import Spec
+from campusgate.config.model import fold
+from campusgate.errors import Refused
+from campusgate.ledger import Record
+from campusgate.releases.release import Release
+from campusgate.storage import digest, file_digest, write_text
+
+ROSTER_FORMAT = 1
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Charge:
+    release: str
+    epsilon: float
+    delta: float
+    spent: bool  # else reserved
+    numbering: str  # a digest of where its student ids came from
+    roster: str  # the SHA-256 of the file of its students' keyed hashes
+
+
+def charges(records: list[Record]) -> list[Charge]:
+    """What stands against the budget. A delivery that may have happened counts as spent."""
+    return [
+        Charge(release=record.id, spent=record.may_have_left, **record.last("approved")["budget"])
+        for record in records
+        if "budget" in record.last("approved") and (record.may_have_left or record.state == "approved")
+    ]
+
+
+def reserve(release: Release) -> dict[str, Any]:
+    """Refuse a release that the budget cannot bear; else the details for its `approved` entry."""
+    options = release.spec.release
+    epsilon = getattr(options, "epsilon", None)
+    if epsilon is None:
+        return {}
+    students = _hashed(release, list(release.candidate.read_private("students")["student_id"]))
+    _check(release, epsilon, students)
+    path = _roster_path(release, release.id)
+    write_text(path, "\n".join([f"format {ROSTER_FORMAT}", *sorted(students)]))
+    charge = {"epsilon": epsilon, "delta": options.model_dump()["delta"], "numbering": _numbering(release.spec)}
+    return {"budget": charge | {"roster": file_digest(path)}}
+
+
+def check_reserved(release: Release) -> None:
+    """Refuse to deliver a private release unless its epsilon is reserved."""
+    private = getattr(release.spec.release, "epsilon", None) is not None
+    if private and release.id not in {charge.release for charge in charges(release.ledger.records())}:
+        raise Refused(f"The ledger holds no reservation of epsilon for {release.id}. Run the spec again.")
+
+
+def committed(release: Release, student_ids: list[str]) -> float:
+    """The most epsilon that other releases have spent or reserved on any one of these students."""
+    return _committed(release, _hashed(release, student_ids))
+
+
+def _check(release: Release, epsilon: float, students: set[str]) -> None:
+    limit, taken = release.spec.limits_under(release.policy).epsilon_budget, _committed(release, students)
+    if taken + epsilon > limit + ROUNDING:
+        raise Refused(
+            f"Release {release.id} needs an epsilon of {epsilon:g}, and {max(limit - taken, 0):g} is left of its "
+            f"students' budget of {limit:g}. Lower `epsilon`, or reject an approved release that has not been sent."
+        )
+
+
+def _committed(release: Release, students: set[str]) -> float:
+    totals = dict.fromkeys(students, 0.0)
+    for charge in charges(release.ledger.records()):
+        if charge.release != release.id:
+            for student in _among(charge, release, students):
+                totals[student] += charge.epsilon
+    return max(totals.values(), default=0.0)
+
+
+def _among(charge: Charge, release: Release, students: set[str]) -> set[str]:
+    """Those of `students` whom a charge may concern: all of them, unless its roster shows otherwise."""
+    path = _roster_path(release, charge.release)
+    if charge.numbering == _numbering(release.spec) and path.exists() and file_digest(path) == charge.roster:
+        return students.intersection(path.read_text().splitlines())
+    return students
+
+
+def _numbering(spec: Spec) -> str:
+    """Ids can be compared only if they were read alike. Else naming another id column would buy a fresh budget."""
+    ways = set()
+    for source in spec.sources:
+        header = next((fold(header) for name, header in source.columns.items() if fold(name) == "student_id"), "")
+        settings = source.model_dump(mode="json", exclude={"path", "table", "columns"}, exclude_defaults=True)
+        ways.add(digest([header, settings]))
+    return digest(sorted(ways))
+
+
+def _hashed(release: Release, student_ids: list[str]) -> set[str]:
+    key = release.workspace.derive("budget")
+    return {hmac.digest(key, student.encode(), "sha256")[:10].hex() for student in student_ids}
+
+
+def _roster_path(release: Release, id: str) -> Path:
+    """Outside the release's folder, since the budget outlives a purge."""
+    return release.workspace.folder("budget") / f"{id}.txt"
