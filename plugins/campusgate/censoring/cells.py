@@ -18,6 +18,7 @@ from campusgate.learning.students import student_weights
 QUANTILES = 40
 MOST_CELLS = 32
 LEAST_GAIN = 0.0002  # of the guide's variance
+HEADROOM = 0.1  # the share of each budget that is left unspent
 PRICE = 0.02  # the gain for which it is worth using up the whole limit
 SKEW = 5  # times a group's odds. The gate counts exposure from higher odds, but over several classes at once.
 
@@ -71,6 +72,7 @@ class CellTree:
         exposed = np.full(len(protected), bounds.exposed / 3)
         self.allowed = np.concatenate([allowance(by_outcomes, self.limit), np.full(self.pairs, self.limit), exposed])
         self.spent = np.concatenate([self._ceilings(self.classes), self._ceilings(cohort.shown), 0 * exposed])
+        self.allowed -= HEADROOM * (self.allowed - self.spent)
         groups = pd.DataFrame(dict(enumerate(groups.of_row for groups in protected)), index=range(len(guide)))
         self.strata = row_classes(groups) if equalised else np.zeros(len(guide), dtype=int)
 

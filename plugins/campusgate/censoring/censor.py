@@ -15,7 +15,8 @@ from campusgate.leakage.groups import Groups, find_groups
 from campusgate.learning.encoding import row_classes
 from campusgate.learning.students import student_numbers, student_weights
 
-AS_USEFUL = 0.005  # Cells that do not read the protected attributes are preferred when they lose no more than this.
+# Cells that do not read the protected attributes are preferred when they lose no more than this, and leak little more.
+AS_USEFUL = 0.005
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,11 @@ class Censor(ABC):
     def fit_transform(self, sample: Sample) -> pd.DataFrame:
         self.features_, self.targets_ = list(sample.features), list(sample.targets)
         columns = self._learn(sample)
-        blind = self._tree(columns, sample, equalised=False).grow()
-        trees = [blind, self._tree(columns, sample, equalised=True).grow()] if self.may_equalise else [blind]
-        tree = max(trees, key=lambda tree: tree.gain - AS_USEFUL * tree.equalised)
+        tree = self._tree(columns, sample, equalised=False).grow()
+        if self.may_equalise:
+            rival = self._tree(columns, sample, equalised=True).grow()
+            if rival.gain > tree.gain + AS_USEFUL or (tree.spent - rival.spent > self.limit / 4).any():
+                tree = rival
         self.cuts_, self.equalised_ = tree.cuts, tree.equalised
         return self._release(columns, sample, tree)
 
