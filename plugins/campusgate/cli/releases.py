@@ -63,12 +63,17 @@ def publish(release: ReleaseId, as_json: Json = False) -> None:
 
 
 @app.command()
-def verify(as_json: Json = False) -> None:
+def verify(
+    checkpoint: Annotated[
+        list[Path] | None, typer.Option(help="A checkpoint, or an audit.json, that was kept elsewhere. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Check the ledger's chain, every approval's signature, and the files that were put to the vote."""
     from campusgate import releases
 
     with command(as_json):
-        found = releases.verify()
+        found = releases.verify(checkpoints=checkpoint or ())
     if as_json:
         print_json({"valid": not found.problems, **asdict(found)})
     else:

@@ -3,7 +3,9 @@
 import base64
 import binascii
 import os
+from itertools import pairwise
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
@@ -15,7 +17,46 @@ from campusgate.workspace import Workspace
 
 
 def _folder_or_url(destination: str, info: ValidationInfo) -> str:
-    return destination if "://" in destination else str(beside_file(destination, info))
+    if "://" not in destination:
+        return str(beside_file(destination, info))
+    if "::" in destination.partition("://")[0] or destination.count("://") > 1:
+        raise ValueError("give one URL, not a chain of them")
+    return _without_secrets(destination)
+
+
+def _without_secrets(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.password is not None or parts.query:
+        raise ValueError("reports show this URL, so keep passwords and `?` options out of it; name a `connection`")
+    return url
+
+
+def _endpoint(url: str) -> str:
+    parts = urlsplit(_without_secrets(url))
+    if not (
+        parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in {"127.0.0.1", "localhost", "::1"})
+    ):
+        raise ValueError("begin it with https://, so that nobody can read the files on their way")
+    return url
+
+
+def _host_key(line: str) -> str:
+    """The key alone, from `TYPE KEY` with or without a host before it and a comment after."""
+    words = line.split()
+    for kind, key in pairwise(words):
+        if kind.startswith(("ssh-", "ecdsa-")) and key.startswith("AAAA"):
+            return f"{kind} {key}"
+    raise ValueError("not an SSH host key; paste a line that `ssh-keyscan HOST` prints")
+
+
+def _age_recipient(text: str) -> str:
+    import pyrage
+
+    try:
+        pyrage.x25519.Recipient.from_str(text)
+    except pyrage.RecipientError:
+        raise ValueError("not an age public key; paste the one, beginning `age1`, that `age-keygen` prints") from None
+    return text
 
 
 def _ed25519_key(text: str) -> str:
@@ -31,21 +72,48 @@ def _ed25519_key(text: str) -> str:
 
 class Recipient(Settings):
     destination: Annotated[Text, AfterValidator(_folder_or_url)] | None = None
+    connection: Text | None = None  # the Airflow connection that holds the credentials
+    host_key: Annotated[Text, AfterValidator(_host_key)] | None = None
+    endpoint: Annotated[Text, AfterValidator(_endpoint)] | None = None
+    region: Text | None = None
+    encrypt_to: OneOrMore[Annotated[Text, AfterValidator(_age_recipient)]] = Field(default_factory=list)
     disclose: OneOrMore[Text] = Field(default_factory=list)
     limits: Limits = Limits()
     linkable: bool = False
     public: bool = False
     destroy_after_days: int | None = Field(None, ge=1, le=36500)
 
+    @property
+    def protocol(self) -> str:
+        scheme, separator, _ = (self.destination or "").partition("://")
+        return {"ssh": "sftp", "s3a": "s3"}.get(scheme, scheme) if separator else "file"
+
+    @model_validator(mode="after")
+    def _server_is_pinned(self) -> Self:
+        if self.protocol == "sftp":
+            url = urlsplit(self.destination)
+            # Another account on the same server has other folders, so the account is part of the place.
+            if not (url.username and url.hostname and url.path and url.port != 0):
+                raise ValueError("destination: name the account, host and folder: sftp://account@host/folder")
+            if not self.host_key:
+                raise ValueError("host_key: required for SFTP; paste a line that `ssh-keyscan HOST` prints")
+        for key, protocol in (("host_key", "sftp"), ("endpoint", "s3"), ("region", "s3")):
+            if getattr(self, key) and self.protocol != protocol:
+                raise ValueError(f"{key}: only for a destination that begins {protocol}://; remove it")
+        return self
+
 
 class Reviewer(Settings):
     airflow_user: Text | None = None
+    email: Text | None = None
     public_key: Annotated[Text, AfterValidator(_ed25519_key)] | None = None
 
 
 class Policy(Settings):
     recipients: dict[Text, Recipient] = Field(default_factory=dict)
     reviewers: dict[Text, Reviewer] = Field(default_factory=dict)
+    require_personal_keys: bool = False
+    auditors: OneOrMore[Text] = Field(default_factory=list)  # Airflow users who may read every page, and not vote
     sources: SourceRules = SourceRules()
     opt_outs: LocalPath | None = None
     protect: OneOrMore[Text] = Field(default=["gender"])
@@ -65,6 +133,9 @@ class Policy(Settings):
     def names_of(self, reviewer: str) -> set[str]:
         """Every name under which a reviewer might appear as a requester."""
         return {name.casefold() for name in (reviewer, self.reviewers[reviewer].airflow_user) if name}
+
+    def reviewer_logged_in_as(self, airflow_user: str) -> str | None:
+        return next((name for name, listed in self.reviewers.items() if listed.airflow_user == airflow_user), None)
 
     @property
     def digest(self) -> str:

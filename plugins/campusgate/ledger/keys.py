@@ -1,4 +1,4 @@
-"""Reviewers' Ed25519 keys: PKCS #8 files for the private half, base64 for the public."""
+"""Ed25519 keys, the reviewers' and the workspace's own: PKCS #8 files for the private half, base64 for the public."""
 
 import base64
 import os
@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from campusgate.errors import BadInput
 from campusgate.storage import canonical
+from campusgate.workspace import Workspace
 
 
 def create_key(path: Path, passphrase: str = "") -> Ed25519PrivateKey:
@@ -39,6 +40,16 @@ def load_key(path: Path, ask_passphrase: Callable[[], str] = str) -> Ed25519Priv
     return key
 
 
+def institution_key(workspace: Workspace) -> Ed25519PrivateKey:
+    """Signs manifests and checkpoints. It follows from the workspace's secret, so one backup keeps both."""
+    return Ed25519PrivateKey.from_private_bytes(workspace.derive("key", "institution"))
+
+
+def page_key(workspace: Workspace) -> Ed25519PrivateKey:
+    """Signs the votes that reviewers cast on the page."""
+    return Ed25519PrivateKey.from_private_bytes(workspace.derive("key", "page"))
+
+
 def public_text(key: Ed25519PrivateKey) -> str:
     return base64.b64encode(key.public_key().public_bytes_raw()).decode()
 
@@ -54,3 +65,15 @@ def is_signed(public_key: str, statement: dict[str, Any], signature: str) -> boo
     except (InvalidSignature, ValueError):
         return False
     return True
+
+
+def signed_document(key: Ed25519PrivateKey, statement: dict[str, Any]) -> dict[str, Any]:
+    statement = statement | {"signer": public_text(key)}
+    return statement | {"signature": sign(key, statement)}
+
+
+def is_signed_document(public_key: str, document: Any) -> bool:
+    if not isinstance(document, dict):
+        return False
+    statement = {name: value for name, value in document.items() if name != "signature"}
+    return is_signed(public_key, statement, str(document.get("signature")))

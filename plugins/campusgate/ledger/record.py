@@ -1,8 +1,10 @@
 """What the ledger's entries say about one release."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 from campusgate.ledger.entry import Entry
@@ -50,7 +52,46 @@ class Record:
         return {entry.details["name"]: entry.details for entry in self.all("checked")}
 
     @property
+    def flags(self) -> list[str]:
+        return [name for name, gate in self.gates.items() if gate.get("verdict") == "flag"]
+
+    @property
+    def is_pending(self) -> bool:
+        return self.state in {"checking", "awaiting_approval", "approved"}
+
+    @property
+    def attempts(self) -> list[Entry]:
+        """The deliveries that were begun and are not known to have failed, since a crash leaves no word."""
+        steps = pairwise([*self.all("delivering", "undelivered"), None])
+        return [
+            step
+            for step, following in steps
+            if step and step.event == "delivering" and not (following and following.event == "undelivered")
+        ]
+
+    @property
     def may_have_left(self) -> bool:
-        """True from the start of a delivery until it is known to have failed, since a crash leaves no word."""
-        steps = self.all("delivering", "undelivered", "published")
-        return bool(steps) and steps[-1].event != "undelivered"
+        return bool(self.attempts)
+
+    @property
+    def delivered_to(self) -> str | None:
+        return self.last("published", "found_delivered").get("location")
+
+    @property
+    def destroy_by(self) -> date | None:
+        """Counted from the first moment at which the recipient may have had the files."""
+        days = self.attempts[0].details.get("destroy_after_days") if self.attempts else None
+        return self.attempts[0].time.date() + timedelta(days=days) if days else None
+
+    @property
+    def purged(self) -> set[str]:
+        """The paths, within the release's folder, that retention has removed."""
+        return {path for entry in self.all("purged") for path in entry.details["paths"]}
+
+
+def by_release(entries: list[Entry]) -> list[Record]:
+    """Every release, oldest first."""
+    grouped = defaultdict(list)
+    for entry in entries:
+        grouped[entry.release].append(entry)
+    return [Record(found) for found in grouped.values()]

@@ -6,7 +6,9 @@ from campusgate.errors import Refused
 
 State = Literal["checking", "blocked", "awaiting_approval", "approved", "rejected", "expired", "published"]
 
-# state: {event: next state}. A refusal is recorded in any state and changes none.
+REMARKS = {"refused", "notified", "purged"}  # recorded in any state, and change none
+
+# state: {event: next state}
 MOVES: dict[State | None, dict[str, State]] = {
     None: {"requested": "checking"},
     "checking": {
@@ -26,18 +28,20 @@ MOVES: dict[State | None, dict[str, State]] = {
         "delivering": "approved",
         "undelivered": "approved",
         "published": "published",
+        "found_delivered": "published",
         "rejected": "rejected",
         "expired": "expired",
     },
     "blocked": {},
-    "rejected": {},
-    "expired": {},
+    # A delivery that was cut short may be found to have arrived after all. Nothing is sent from these states.
+    "rejected": {"found_delivered": "published"},
+    "expired": {"found_delivered": "published"},
     "published": {},
 }
 
 
 def after(state: State | None, event: str) -> State:
-    if state is not None and event == "refused":
+    if state is not None and event in REMARKS:
         return state
     if event not in MOVES[state]:
         raise Refused(f"A release that is {spoken(state or 'unknown')} cannot be {event}.")

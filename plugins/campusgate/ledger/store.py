@@ -2,7 +2,6 @@
 
 import hmac
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -15,7 +14,7 @@ import sqlalchemy as sa
 from campusgate.errors import BadInput, Refused, Unavailable
 from campusgate.ledger.database import entries, open_engine
 from campusgate.ledger.entry import Entry
-from campusgate.ledger.record import Record
+from campusgate.ledger.record import Record, by_release
 from campusgate.ledger.states import after
 from campusgate.storage import canonical, check_format, write_text
 from campusgate.workspace import Workspace
@@ -43,12 +42,15 @@ class Ledger:
             return record
         raise BadInput(f"There is no release {release!r}. `campusgate list` shows them all.")
 
+    def latest_ending_with(self, ending: str) -> str | None:
+        """The id of the newest release whose id ends so."""
+        requests = sa.select(entries).where(entries.c.event == "requested", entries.c.release.like(f"%{ending}"))
+        found = self._read(requests.order_by(entries.c.seq.desc()).limit(1))
+        return found[0].release if found else None
+
     def records(self) -> list[Record]:
         """Every release, oldest first, from a ledger that is verified whole."""
-        by_release = defaultdict(list)
-        for entry in self.verify():
-            by_release[entry.release].append(entry)
-        return [Record(found) for found in by_release.values()]
+        return by_release(self.verify())
 
     def append(self, release: str, *events: tuple[str, dict[str, Any]], actor: str = SYSTEM) -> None:
         """Record all of these (event, details) or none, if each is a legal change of state."""
@@ -88,12 +90,16 @@ class Ledger:
             if last:
                 raise Tampered("its checkpoint is missing")
             return None
-        mark = json.loads(self._checkpoint.read_text())
-        check_format(mark["format"], CHECKPOINT_FORMAT, self._checkpoint)
-        if mark["seal"] != self._seal("checkpoint", mark["hash"]):
+        try:
+            mark = json.loads(self._checkpoint.read_text())
+            check_format(mark["format"], CHECKPOINT_FORMAT, self._checkpoint)
+            seq, head, seal = int(mark["seq"]), mark["hash"], mark["seal"]
+        except (ValueError, KeyError, TypeError):
+            raise Tampered("its checkpoint cannot be read") from None
+        if seal != self._seal("checkpoint", head):
             raise Tampered("its checkpoint was edited")
-        if mark["hash"] and not self._read(sa.select(entries).where(entries.c.hash == mark["hash"])):
-            raise Tampered(f"its end was cut off, at or before entry {mark['seq']}")
+        if head and not self._read(sa.select(entries).where(entries.c.seq == seq, entries.c.hash == head)):
+            raise Tampered(f"its end was cut off, at or before entry {seq}")
         return last[0] if last else None
 
     def _write_checkpoint(self, seq: int, head: str) -> None:
@@ -104,8 +110,9 @@ class Ledger:
         with self._transaction() as connection:
             found = [Entry(**row) for row in connection.execute(query).mappings()]
         for entry in found:
-            sealed = hmac.compare_digest(str(entry.seal).encode(), self._seal("entry", entry.content_hash()).encode())
-            if entry.hash != entry.content_hash() or not sealed:
+            content = entry.content_hash()
+            sealed = hmac.compare_digest(str(entry.seal).encode(), self._seal("entry", content).encode())
+            if entry.hash != content or not sealed:
                 raise Tampered(f"entry {entry.seq} was edited")
         return found
 

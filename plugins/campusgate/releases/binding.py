@@ -28,8 +28,10 @@ def check_candidate(release: Release) -> None:
 
 
 def check_binding(release: Release, record: Record) -> None:
-    found = current_binding(release)
-    if changed := [part for part, sha256 in record.last("submitted")["binding"].items() if found[part] != sha256]:
+    found, bound = current_binding(release), dict(record.last("submitted")["binding"])
+    if release.candidate.outgoing.relative_to(release.folder).as_posix() in record.purged:
+        del bound["files"]
+    if changed := [part for part, sha256 in bound.items() if found[part] != sha256]:
         raise Refused(f"The {' and '.join(changed)} of {release.id} changed after the gates ran. Run the spec again.")
 
 

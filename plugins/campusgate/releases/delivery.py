@@ -1,38 +1,101 @@
-"""Puts a folder at a destination, so that it appears whole or not at all."""
+"""Puts a release's files at a destination, so that they appear all together or not at all."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import io
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from campusgate.errors import Refused
+from campusgate.config import Recipient
+from campusgate.releases.destinations import Credentials, open_destination, reaching
+from campusgate.releases.manifests import MANIFEST
 
-MANIFEST = "manifest.json"
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
+OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az"}
 
 
 class Delivery:
-    def __init__(self, destination: str, release: str) -> None:
-        import fsspec
+    """A folder, written under a hidden name and then renamed."""
 
-        self.location = f"{destination.rstrip('/')}/{release}"
-        self.filesystem, root = fsspec.url_to_fs(destination)
-        self.final, self.staging = f"{root}/{release}", f"{root}/.incoming-{release}"
+    ending = ""
 
-    def has_arrived(self, manifest: bytes) -> bool:
-        path = f"{self.final}/{MANIFEST}"
-        return self.filesystem.exists(path) and self.filesystem.cat_file(path) == manifest
+    def __init__(self, recipient: Recipient, filesystem: "AbstractFileSystem", root: str, release: str) -> None:
+        self.recipient, self.filesystem = recipient, filesystem
+        self.location = f"{str(recipient.destination).rstrip('/')}/{release}{self.ending}"
+        self.final, self.staging = f"{root}/{release}{self.ending}", f"{root}/.incoming-{release}"
+
+    def is_taken(self) -> bool:
+        return self._exists(self.final)
+
+    def manifest(self) -> bytes | None:
+        """The manifest of what has arrived. A destination that cannot be asked is an error, never a no."""
+        with reaching(self.recipient):
+            return self._read_manifest() if self.is_taken() else None
 
     def send(self, files: Mapping[str, bytes]) -> None:
-        if self.filesystem.exists(self.final):
-            raise Refused(f"{self.location} exists already, and is not this release. Move it away.")
-        try:
-            self._clear_staging()
-            self.filesystem.makedirs(self.staging)
-            for name, content in files.items():
-                self.filesystem.pipe_file(f"{self.staging}/{name}", content)
-            self.filesystem.mv(self.staging, self.final, recursive=True)
-        finally:
-            with suppress(OSError):
-                self._clear_staging()
+        with reaching(self.recipient):
+            self._write(files)
 
-    def _clear_staging(self) -> None:
-        if self.filesystem.exists(self.staging):
-            self.filesystem.rm(self.staging, recursive=True)
+    def clear_staging(self) -> None:
+        with reaching(self.recipient):
+            if self._exists(self.staging):
+                for path in self.filesystem.ls(self.staging, detail=False):
+                    self.filesystem.rm_file(path)
+                self.filesystem.rmdir(self.staging)
+
+    def _read_manifest(self) -> bytes | None:
+        path = f"{self.final}/{MANIFEST}"
+        return self.filesystem.cat_file(path) if self._exists(path) else None
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
+        self.filesystem.makedirs(self.staging)
+        for name, content in files.items():
+            path = f"{self.staging}/{name}"
+            self.filesystem.pipe_file(path, content)
+            if self.filesystem.size(path) != len(content):
+                raise OSError(f"{name} was cut short")
+        if self.recipient.protocol == "sftp":
+            self.filesystem.ftp.rename(self.staging, self.final)  # fsspec's own needs an extension of OpenSSH's.
+        else:
+            self.filesystem.mv(self.staging, self.final, recursive=True)
+
+    def _exists(self, path: str) -> bool:
+        """fsspec's own answers no when the server is down."""
+        with reaching(self.recipient):
+            try:
+                self.filesystem.info(path)
+            except FileNotFoundError:
+                return False
+        return True
+
+
+class ArchiveDelivery(Delivery):
+    """One zip file, since an object store cannot rename a folder but shows an object only once it is whole."""
+
+    ending = ".zip"
+
+    def clear_staging(self) -> None:
+        pass
+
+    def _read_manifest(self) -> bytes | None:
+        with self.filesystem.open(self.final) as file:
+            try:
+                return zipfile.ZipFile(file).read(MANIFEST)
+            except (zipfile.BadZipFile, KeyError):
+                return None
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        self.filesystem.pipe_file(self.final, buffer.getvalue())
+
+
+@contextmanager
+def open_delivery(recipient: Recipient, credentials: Credentials, release: str) -> Iterator[Delivery]:
+    with open_destination(recipient, credentials) as (filesystem, root):
+        kind = ArchiveDelivery if recipient.protocol in OBJECT_STORES else Delivery
+        yield kind(recipient, filesystem, root, release)

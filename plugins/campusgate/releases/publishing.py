@@ -1,51 +1,83 @@
 """The one door. It trusts the ledger and the files' hashes, and nothing that a caller says."""
 
 import hashlib
-import json
 import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 
-from campusgate.errors import Refused, withholding_values
+from campusgate.errors import Refused, Unavailable, withholding_values
 from campusgate.ledger import Record
 from campusgate.ledger.states import spoken
-from campusgate.releases.binding import check_binding, check_circumstances
-from campusgate.releases.delivery import MANIFEST, Delivery
+from campusgate.releases.binding import check_binding, check_candidate, check_circumstances
+from campusgate.releases.delivery import Delivery, open_delivery
+from campusgate.releases.destinations import Credentials
+from campusgate.releases.inclusion import write_included
+from campusgate.releases.manifests import MANIFEST, digests, pack
 from campusgate.releases.release import Release
 from campusgate.releases.voting import approvers
 
-MANIFEST_FORMAT = 1
+CredentialSource = Callable[[str], Credentials]  # from the name of a connection
 
 log = logging.getLogger(__name__)
 
 
-def publish(release: Release) -> str:
+def publish(release: Release, credentials: CredentialSource = Credentials.from_environment) -> str:
     """Deliver an approved release, completely or not at all, and return where it is. A second call sends nothing."""
     with withholding_values(), release.deciding("publish") as record:
-        if record.state == "published":
+        if record.delivered_to:
             log.info("Release %s was published before; nothing was sent", release.id)
-            return record.last("published")["location"]
+            return record.delivered_to
+        if record.may_have_left:
+            # Whatever has been decided since, the ledger must learn what a delivery that was cut short left behind.
+            with _delivery(release, credentials) as delivery:
+                if _settle(release, delivery):
+                    return delivery.location
         _check_approval(release, record)
-        destination = release.spec.recipient_under(release.policy).destination
-        if destination is None:
-            raise Refused(
-                f"The policy gives {release.spec.recipient} no `destination`. Add one and run the spec again."
-            )
-        delivery, manifest = Delivery(destination, release.id), _manifest(record)
-        # A run that was killed after delivering has only the ledger left to tell.
-        if not (record.may_have_left and delivery.has_arrived(manifest)):
-            check_circumstances(release, record)
-            check_binding(release, record)
-            files = _approved_bytes(release, record)
-            release.note("delivering", location=delivery.location)
-            try:
-                delivery.send({**files, MANIFEST: manifest})
-            except Exception:
-                if not delivery.has_arrived(manifest):
-                    release.note("undelivered")
-                raise
-        days = release.spec.recipient_under(release.policy).destroy_after_days
-        sha256 = hashlib.sha256(manifest).hexdigest()
-        release.note("published", location=delivery.location, manifest=sha256, destroy_after_days=days)
-        return delivery.location
+        check_circumstances(release, record)
+        check_binding(release, record)
+        check_candidate(release)
+        with _delivery(release, credentials) as delivery:
+            _send(release, record, delivery)
+            return delivery.location
+
+
+def _delivery(release: Release, credentials: CredentialSource) -> AbstractContextManager[Delivery]:
+    recipient = release.spec.recipient_under(release.policy)
+    if recipient.destination is None:
+        raise Refused(f"The policy gives {release.spec.recipient} no `destination`. Add one and run the spec again.")
+    given = credentials(recipient.connection) if recipient.connection else Credentials()
+    return open_delivery(recipient, given, release.id)
+
+
+def _send(release: Release, record: Record, delivery: Delivery) -> None:
+    if delivery.is_taken():
+        raise Refused(f"{delivery.location} exists already, and is not this release. Move it away.")
+    files = pack(_approved_bytes(release, record), record, delivery.recipient, release.workspace)
+    place = {"location": delivery.location, "manifest": digests(files)[MANIFEST]}
+    days = delivery.recipient.destroy_after_days
+    delivery.clear_staging()
+    release.note("delivering", **place, included=write_included(release), destroy_after_days=days)
+    try:
+        delivery.send(files)
+    except Unavailable:
+        # If the destination cannot be asked either, the release goes on counting as one that may have left.
+        with suppress(Unavailable):
+            if _settle(release, delivery):
+                return
+            release.note("undelivered")
+        raise
+    release.note("published", **place)
+
+
+def _settle(release: Release, delivery: Delivery) -> bool:
+    """Record an earlier attempt's arrival, or remove what it left half done."""
+    manifest = hashlib.sha256(delivery.manifest() or b"").hexdigest()
+    arrived = any(attempt.details["manifest"] == manifest for attempt in release.record.attempts)
+    if arrived:
+        release.note("found_delivered", location=delivery.location, manifest=manifest)
+    else:
+        delivery.clear_staging()
+    return arrived
 
 
 def _check_approval(release: Release, record: Record) -> None:
@@ -63,17 +95,6 @@ def _approved_bytes(release: Release, record: Record) -> dict[str, bytes]:
     """The bytes that are hashed are the bytes that are sent, so a file cannot change in between."""
     approved = record.last("submitted")["binding"]["files"]
     files = {name: (release.candidate.outgoing / name).read_bytes() for name in approved}
-    if {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} != record.last("built")["files"]:
+    if digests(files) != record.last("built")["files"]:
         raise Refused(f"The files of {release.id} are not those that the gates measured. Run the spec again.")
     return files
-
-
-def _manifest(record: Record) -> bytes:
-    manifest = {
-        "format": MANIFEST_FORMAT,
-        "release": record.id,
-        "recipient": record.request["recipient"],
-        "approved": record.all("approved")[0].at,
-        "files": record.last("submitted")["binding"]["files"],
-    }
-    return json.dumps(manifest, indent=2).encode() + b"\n"

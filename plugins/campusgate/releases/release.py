@@ -1,5 +1,6 @@
 """A handle on one release: its folder in the workspace, and its record in the ledger."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,6 @@ from campusgate.gates.result import GateResult
 from campusgate.ledger import Ledger, Record
 from campusgate.ledger.states import State
 from campusgate.ledger.store import SYSTEM, Tampered
-from campusgate.storage import file_digest
 from campusgate.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -41,12 +41,12 @@ class Release:
     @cached_property
     def spec(self) -> Spec:
         """The spec as it was when the release was requested."""
-        return Spec.model_validate_json(self._frozen("spec.json", self.record.request["spec"]))
+        return Spec.model_validate_json(self.frozen("spec.json", self.record.request["spec"]))
 
     @cached_property
     def policy(self) -> Policy:
         """The policy as it was when the release was requested."""
-        return Policy.model_validate_json(self._frozen("policy.json", self.record.request["policy"]))
+        return Policy.model_validate_json(self.frozen("policy.json", self.record.request["policy"]))
 
     @property
     def gate_names(self) -> tuple[str, ...]:
@@ -55,11 +55,17 @@ class Release:
     def result(self, gate: str) -> GateResult | None:
         """What a gate found, if it has run and had something to judge."""
         sha256 = self.record.gates.get(gate, {}).get("result")
-        return GateResult.model_validate_json(self._frozen(f"gates/{gate}.json", sha256)) if sha256 else None
+        return GateResult.model_validate_json(self.frozen(f"gates/{gate}.json", sha256)) if sha256 else None
 
     @property
     def results(self) -> list[GateResult]:
         return [result for gate in self.gate_names if (result := self.result(gate))]
+
+    def read_report(self) -> str | None:
+        """The report, if there is one and it is the one that the ledger knows."""
+        record = self.record
+        sha256 = record.last("submitted").get("binding", record.last("blocked")).get("report")
+        return self.frozen(self.report.name, sha256).decode() if sha256 else None
 
     def case(self) -> "Case":
         from campusgate.gates.case import Case, Holding
@@ -119,17 +125,21 @@ class Release:
             "stopped": record.last("blocked").get("error"),
             "approvals_needed": record.request["approvals"],
             "votes": [
-                {key: entry.details["vote"][key] for key in ("reviewer", "decision", "reason")} | {"at": entry.at}
+                {key: entry.details["vote"][key] for key in ("reviewer", "decision", "reason", "via")}
+                | {"at": entry.at}
                 for entry in record.all("voted", "rejected")
             ],
-            "delivered_to": record.last("published").get("location"),
+            "delivered_to": record.delivered_to,
+            "delivery_in_doubt": record.may_have_left and not record.delivered_to,
+            "destroy_by": record.destroy_by.isoformat() if record.destroy_by else None,
         }
 
-    def _frozen(self, name: str, sha256: str) -> bytes:
+    def frozen(self, name: str, sha256: str) -> bytes:
         path = self.folder / name
-        if not path.exists() or file_digest(path) != sha256:
+        content = path.read_bytes() if path.exists() else None
+        if content is None or hashlib.sha256(content).hexdigest() != sha256:
             raise Refused(f"{path} is missing or was changed after it was recorded. Run the spec again.")
-        return path.read_bytes()
+        return content
 
 
 def _if_present(path: Path) -> str | None:

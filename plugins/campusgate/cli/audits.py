@@ -1,0 +1,61 @@
+"""Commands for auditors, and for whoever keeps the workspace."""
+
+import json
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from campusgate.cli.output import Json, command, print_json, print_table
+from campusgate.errors import BadInput
+from campusgate.storage import write_text
+from campusgate.workspace import Workspace
+
+app = typer.Typer()
+
+DAY = ["%Y-%m-%d"]
+
+
+@app.command()
+def audit(
+    since: Annotated[datetime | None, typer.Option(formats=DAY, help="The first day, in UTC.")] = None,
+    until: Annotated[datetime | None, typer.Option(formats=DAY, help="The last day.")] = None,
+    student: Annotated[str | None, typer.Option(help="A student's id: only the releases that drew on them.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for the files; by default in the workspace.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Report every request, refusal, vote and delivery, as HTML, CSV and JSON."""
+    from campusgate import releases
+
+    workspace = Workspace()
+    with command(as_json):
+        found = releases.audit(workspace, since.date() if since else None, until.date() if until else None, student)
+        files = found.write(out or found.folder_in(workspace))
+    if as_json:
+        print_json(asdict(found) | {"files": {ending: str(path) for ending, path in files.items()}})
+        return
+    typer.echo(f"Deliveries: {len(found.disclosures)}. Events: {len(found.events)}.")
+    if found.disclosures:
+        rows = [[one.at[:10], one.release, one.recipient, one.purpose, one.destroy_by] for one in found.disclosures]
+        print_table(["Day", "Release", "Recipient", "Purpose", "Destroy by"], rows)
+    typer.echo(f"Report: {files['html']}, with audit.csv and audit.json beside it")
+
+
+@app.command()
+def checkpoint(file: Annotated[Path, typer.Argument(help="A new file to write.")], as_json: Json = False) -> None:
+    """Sign the ledger's last entry. Keep the file elsewhere, for `verify --checkpoint`."""
+    from campusgate.ledger import Ledger
+    from campusgate.ledger.checkpoints import checkpoint_of
+
+    workspace = Workspace()
+    with command(as_json):
+        if file.exists():
+            raise BadInput(f"{file} exists already, and an earlier checkpoint is evidence. Name a new file.")
+        mark = checkpoint_of(Ledger(workspace).verify(), workspace)
+        write_text(file, json.dumps(mark, indent=2) + "\n")
+    if as_json:
+        print_json(mark)
+    else:
+        typer.echo(f"Signed {mark['entries']} entries. Keep {file} away from the workspace and its backups.")

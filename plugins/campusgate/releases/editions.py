@@ -1,0 +1,70 @@
+"""What has changed since the last edition of a release: the latest under its name that was delivered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from campusgate.ledger import Record
+from campusgate.releases.release import Release
+from campusgate.reports.pages import figure
+
+ABSENT = "–"
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str
+    before: str
+    now: str
+
+
+def last_edition(record: Record, records: list[Record]) -> Record | None:
+    earlier = [
+        other
+        for other in records
+        if other.request["name"] == record.request["name"]
+        and other.delivered_to
+        and other.entries[0].seq < record.entries[0].seq
+    ]
+    return earlier[-1] if earlier else None
+
+
+def changes(before: Release, now: Release) -> list[Change]:
+    old, new = _facts(before), _facts(now)
+    found = [Change(what, old.get(what, ABSENT), new.get(what, ABSENT)) for what in new | old]
+    # A spec can pick students by id, and no page may show one.
+    return [
+        Change(change.what, "a list", "another list") if "where: student_id" in change.what.casefold() else change
+        for change in found
+        if change.before != change.now
+    ]
+
+
+def _facts(release: Release) -> dict[str, str]:
+    record, spec = release.record, release.spec
+    settings = spec.model_dump(mode="json", exclude={"limits", "schedule"}) | {
+        "recipient's terms": spec.recipient_under(release.policy).model_dump(mode="json", exclude={"limits"}),
+        "limits": spec.limits_under(release.policy).model_dump(),
+        "protected": spec.protected_under(release.policy),
+    }
+    facts = _flatten(settings)
+    if record.all("built"):
+        for file in release.candidate.contents.files:
+            facts[f"Rows in {file.name}"] = f"{file.rows:,}"
+            facts |= {f"Column {column.name} of {file.name}": "leaves" for column in file.columns}
+    for name, gate in record.gates.items():
+        if "verdict" in gate:
+            value = "" if gate["value"] is None else f", {figure(gate['value'])}"
+            facts[f"{name.capitalize()} gate"] = gate["verdict"] + value
+    if snapshot := record.last("ingested").get("snapshot"):
+        facts["Exports (fingerprint)"] = snapshot[:8]
+    return facts
+
+
+def _flatten(value: Any, place: str = "") -> dict[str, str]:
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value, start=1))
+    if isinstance(value, dict):
+        places = {key: f"{place}: {key}" if place else key.capitalize() for key in value}
+        return {name: text for key, item in value.items() for name, text in _flatten(item, places[key]).items()}
+    text = ", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
+    return {place: text} if text else {}
