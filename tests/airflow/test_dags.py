@@ -18,11 +18,6 @@ print(json.dumps({"heavy": heavy, "dags": {n: [d.schedule, d.task_ids, d.descrip
 """
 
 
-@pytest.fixture(autouse=True)
-def airflow_home(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path_factory.getbasetemp() / "airflow"))
-
-
 def test_parsing_is_light_and_survives_broken_specs(tmp_path):
     for folder in ("dags", "include"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

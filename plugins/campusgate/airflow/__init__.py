@@ -12,6 +12,10 @@ _HOMES = {
     "SubmitOperator": "operators",
     "AwaitApprovalOperator": "operators",
     "PublishOperator": "operators",
+    "publication": "operators",
+    "AuditOperator": "upkeep",
+    "PurgeOperator": "upkeep",
+    "FairnessAuditOperator": "fairness",
 }
 __all__ = list(_HOMES)
 

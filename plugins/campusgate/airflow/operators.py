@@ -1,25 +1,37 @@
 """One operator for each stage of a release.
 
-Operators pass nothing to each other. Each works out the release's id from the spec's name and the DAG run, and the
+Operators pass nothing to each other. Each works out the release's id from the DAG run and the spec's place, and the
 stage that it calls asks the ledger what has happened, so editing task states or XCom moves no release forward.
 """
 
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseOperator, Context, TriggerRule
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk import Asset, BaseNotifier, BaseOperator, Connection, Context, TriggerRule
+from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
 
 from campusgate.config import load_spec
-from campusgate.errors import BadInput, Refused, withholding_values
+from campusgate.errors import BadInput, Refused, Unavailable, withholding_values
 
 if TYPE_CHECKING:
-    from campusgate.releases import Release
+    from campusgate.releases import Credentials, Release
+
+
+@contextmanager
+def as_task() -> Iterator[None]:
+    """A refusal or bad input fails the task without retries. A lost disk or server is retried as the DAG says."""
+    try:
+        with withholding_values():
+            yield
+    except (BadInput, Refused) as error:
+        raise AirflowFailException(str(error)) from None
 
 
 class StageOperator(BaseOperator):
-    """A refusal or bad input fails the task without retries. A lost disk or server is retried as the DAG says."""
-
     ui_color = "#e4f0fa"
 
     def __init__(self, *, spec: Path | str, **kwargs: Any) -> None:
@@ -27,18 +39,22 @@ class StageOperator(BaseOperator):
         self.spec = str(spec)
 
     def execute(self, context: Context) -> Any:
-        from campusgate.releases import Release
-        from campusgate.releases.stages import release_id
-
-        try:
-            with withholding_values():
-                name = load_spec(self.spec).name
-                return self.run_stage(Release(release_id(name, self.run_key(context))), context)
-        except (BadInput, Refused) as error:
-            raise AirflowFailException(str(error)) from None
+        with as_task():
+            return self.run_stage(self._release(self.run_key(context)), context)
 
     def run_key(self, context: Context) -> str:
-        return f"{self.dag_id}/{context['run_id']}"
+        """Holds nothing that the spec says, since the file may be edited between two tasks."""
+        place = os.path.relpath(self.spec, Path(self.dag.fileloc).resolve().parent)
+        return f"{self.dag_id}/{context['run_id']}/{place}"
+
+    def _release(self, run_key: str) -> "Release":
+        from campusgate.ledger import Ledger
+        from campusgate.releases import Release
+        from campusgate.releases.stages import release_id
+        from campusgate.workspace import Workspace
+
+        requested = Ledger(Workspace()).latest_ending_with(release_id("", run_key))
+        return Release(requested or release_id(load_spec(self.spec).name, run_key))
 
     def run_stage(self, release: "Release", context: Context) -> Any:
         raise NotImplementedError
@@ -93,20 +109,25 @@ class SubmitOperator(StageOperator):
 
 
 class AwaitApprovalOperator(StageOperator):
-    """Waits for the deciding vote in the triggerer, so that it holds no worker."""
+    """Tells the reviewers once, then waits for the deciding vote in the triggerer, so that it holds no worker."""
 
-    def __init__(self, *, poll_seconds: float = 5, **kwargs: Any) -> None:
+    def __init__(
+        self, *, notifiers: BaseNotifier | Sequence[BaseNotifier] | None = None, poll_seconds: float = 5, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
+        self.notifiers = [notifiers] if isinstance(notifiers, BaseNotifier) else notifiers
         self.poll_seconds = poll_seconds
 
     def run_stage(self, release: "Release", context: Context) -> None:
+        from campusgate.airflow.notices import RETRY_SECONDS, page_url, tell_reviewers
         from campusgate.airflow.triggers import DecisionTrigger
 
         release.note_expiry()
         state = release.state
         if state == "awaiting_approval":
-            self.log.info("Release %s awaits approval", release.id)
-            self.defer(trigger=DecisionTrigger(release.id, self.poll_seconds), method_name="resume")
+            self.log.info("Release %s awaits approval at %s", release.id, page_url(release.id))
+            wake_at = None if tell_reviewers(release, self.notifiers, context) else time.time() + RETRY_SECONDS
+            self.defer(trigger=DecisionTrigger(release.id, self.poll_seconds, wake_at), method_name="resume")
         if state not in {"approved", "published"}:
             raise Refused(f"Release {release.id} is {state}.")
 
@@ -115,12 +136,37 @@ class AwaitApprovalOperator(StageOperator):
         self.execute(context)
 
 
+def publication(name: str) -> Asset:
+    """The asset that is updated when a release under this spec's name is delivered."""
+    return Asset(name=f"campusgate.{name}.publication", uri=f"campusgate://publications/{name}")
+
+
 class PublishOperator(StageOperator):
     """Delivers the release if the ledger allows it. Returns where it is."""
 
     ui_color = "#e4f4ea"
 
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.asset = publication(load_spec(self.spec).name)
+        self.outlets = [*self.outlets, self.asset]
+
     def run_stage(self, release: "Release", context: Context) -> str:
         from campusgate import releases
 
-        return releases.publish(release)
+        location = releases.publish(release, _credentials)
+        if events := context.get("outlet_events"):
+            events[self.asset].extra = {"release": release.id, "location": location}
+        return location
+
+
+def _credentials(connection_id: str) -> "Credentials":
+    """Many users may edit a connection, so its host, port, schema and other extras are never read."""
+    from campusgate.releases import Credentials
+
+    try:
+        connection = Connection.get(connection_id)
+    except AirflowNotFoundException:
+        raise Unavailable(f"Airflow has no connection {connection_id!r}. Add it, and run this task again.") from None
+    extra = connection.extra_dejson
+    return Credentials(connection.login, connection.password, extra.get("private_key"), extra.get("aws_session_token"))

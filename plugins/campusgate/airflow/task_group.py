@@ -1,9 +1,10 @@
 """A whole release as one group of tasks."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import TaskGroup, chain
+from airflow.sdk import BaseNotifier, TaskGroup, chain
 
 from campusgate.airflow.ingest import IngestOperator
 from campusgate.airflow.operators import (
@@ -19,7 +20,14 @@ from campusgate.config import load_spec
 class ReleaseTaskGroup(TaskGroup):
     """Every stage and gate of the release that `spec` describes. A relative path counts from the DAG's file."""
 
-    def __init__(self, spec: Path | str, group_id: str | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        spec: Path | str,
+        group_id: str | None = None,
+        *,
+        notifiers: BaseNotifier | Sequence[BaseNotifier] | None = None,
+        **kwargs: Any,
+    ) -> None:
         from airflow.sdk.definitions._internal.contextmanager import DagContext
 
         dag = kwargs.get("dag") or DagContext.get_current()
@@ -27,12 +35,13 @@ class ReleaseTaskGroup(TaskGroup):
         wanted = load_spec(path)
         super().__init__(group_id=group_id or wanted.name, **kwargs)
         common: dict[str, Any] = {"spec": path, "task_group": self, "dag": self.dag}
+        told: dict[str, Any] = {} if notifiers is None else {"notifiers": notifiers}  # Else `default_args` may say.
         chain(
             IngestOperator(task_id="ingest", **common),
             GateOperator(task_id="quality", gate="quality", **common),
             BuildOperator(task_id="build", **common),
             [GateOperator(task_id=gate, gate=gate, **common) for gate in wanted.release.gates],
             SubmitOperator(task_id="submit", **common),
-            AwaitApprovalOperator(task_id="await_approval", **common),
+            AwaitApprovalOperator(task_id="await_approval", **told, **common),
             PublishOperator(task_id="publish", **common),
         )

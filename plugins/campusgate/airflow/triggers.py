@@ -1,6 +1,8 @@
 """Watches the ledger from Airflow's triggerer."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -12,24 +14,25 @@ from campusgate.workspace import Workspace
 
 
 class DecisionTrigger(BaseTrigger):
-    """Fires once a release no longer awaits approval."""
+    """Fires once a release no longer awaits approval, or at `wake_at`."""
 
-    def __init__(self, release: str, poll_seconds: float) -> None:
+    def __init__(self, release: str, poll_seconds: float, wake_at: float | None = None) -> None:
         super().__init__()
-        self.release, self.poll_seconds = release, poll_seconds
+        self.release, self.poll_seconds, self.wake_at = release, poll_seconds, wake_at
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return f"{__name__}.DecisionTrigger", {"release": self.release, "poll_seconds": self.poll_seconds}
+        arguments = {"release": self.release, "poll_seconds": self.poll_seconds, "wake_at": self.wake_at}
+        return f"{__name__}.DecisionTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         ledger = Ledger(Workspace())
-        while await asyncio.to_thread(self._is_waiting, ledger):
+        while time.time() < (self.wake_at or math.inf) and await asyncio.to_thread(self._is_waiting, ledger):
             await asyncio.sleep(self.poll_seconds)
         yield TriggerEvent(self.release)
 
     def _is_waiting(self, ledger: Ledger) -> bool:
         try:
             return ledger.record(self.release).state == "awaiting_approval"
-        except Unavailable as error:
+        except (Unavailable, OSError) as error:
             self.log.warning("Still waiting: %s", error)
             return True

@@ -59,3 +59,24 @@ def checkpoint(file: Annotated[Path, typer.Argument(help="A new file to write.")
         print_json(mark)
     else:
         typer.echo(f"Signed {mark['entries']} entries. Keep {file} away from the workspace and its backups.")
+
+
+@app.command()
+def purge(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Remove snapshots, candidates and quarantine that are past the policy's retention."""
+    from campusgate import releases
+
+    with command(as_json):
+        done = releases.purge(dry_run=dry_run)
+    if as_json:
+        print_json({"dry_run": dry_run, **asdict(done)})
+        return
+    verb = "Would remove" if dry_run else "Removed"
+    for path in done.removed:
+        typer.echo(f"{verb} {path}")
+    for release in done.abandoned:
+        typer.echo(f"{'Would end' if dry_run else 'Ended'} {release}, whose checks were never finished")
+    typer.echo(f"{verb} {done.bytes / 1e6:,.1f} MB in all." if done.removed else "Nothing is past its retention.")

@@ -134,6 +134,9 @@ class Policy(Settings):
         """Every name under which a reviewer might appear as a requester."""
         return {name.casefold() for name in (reviewer, self.reviewers[reviewer].airflow_user) if name}
 
+    def is_named(self, reviewer: str, requester: str) -> bool:
+        return requester.casefold() in self.names_of(reviewer)
+
     def reviewer_logged_in_as(self, airflow_user: str) -> str | None:
         return next((name for name, listed in self.reviewers.items() if listed.airflow_user == airflow_user), None)
 

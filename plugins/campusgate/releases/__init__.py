@@ -4,6 +4,7 @@ from campusgate.releases.auditing import audit
 from campusgate.releases.destinations import Credentials
 from campusgate.releases.manifests import check_delivery
 from campusgate.releases.publishing import publish
+from campusgate.releases.purging import purge
 from campusgate.releases.release import Release
 from campusgate.releases.stages import build, check, ingest, request, run, submit
 from campusgate.releases.verifying import verify
@@ -19,6 +20,7 @@ __all__ = [
     "check_delivery",
     "ingest",
     "publish",
+    "purge",
     "reject",
     "request",
     "run",

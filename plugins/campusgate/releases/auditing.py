@@ -13,6 +13,7 @@ from campusgate.ledger.checkpoints import checkpoint_of
 from campusgate.ledger.record import by_release
 from campusgate.releases.inclusion import includes
 from campusgate.releases.release import Release
+from campusgate.reports.pages import render
 from campusgate.reports.spreadsheet import as_text
 from campusgate.storage import new_file, write_text
 from campusgate.workspace import Workspace
@@ -78,14 +79,9 @@ class Audit:
     checkpoint: dict[str, Any]
     format: int = AUDIT_FORMAT
 
-    def html(self, **context: Any) -> str:
-        from campusgate.reports.pages import render
-
-        return render("audit.html", audit=self, **context)
-
     def write(self, folder: Path) -> dict[str, Path]:
         paths = {ending: folder / f"audit.{ending}" for ending in ("html", "csv", "json")}
-        write_text(paths["html"], self.html())
+        write_text(paths["html"], render("audit.html", audit=self))
         write_text(paths["json"], json.dumps(asdict(self), indent=2))
         # The byte-order mark makes Excel read UTF-8.
         with new_file(paths["csv"]) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:

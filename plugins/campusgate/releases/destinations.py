@@ -32,7 +32,7 @@ class Credentials:
         if not (found.password or found.private_key):
             raise BadInput(
                 f"The destination's credentials are in the Airflow connection {connection!r}. Outside Airflow, set "
-                "CAMPUSGATE_DESTINATION_LOGIN and CAMPUSGATE_DESTINATION_PASSWORD, or CAMPUSGATE_DESTINATION_PRIVATE_KEY."
+                "CAMPUSGATE_DESTINATION_LOGIN, and CAMPUSGATE_DESTINATION_PASSWORD or ..._PRIVATE_KEY."
             )
         return found
 

@@ -117,4 +117,4 @@ def _statement(record: Record, reviewer: str, decision: Decision, reason: str, v
 
 
 def _is_requester(reviewer: str, record: Record, policy: Policy) -> bool:
-    return record.request["requester"].casefold() in policy.names_of(reviewer)
+    return policy.is_named(reviewer, record.request["requester"])

@@ -1,0 +1,56 @@
+"""Tells reviewers that a release awaits them, through Airflow's notifiers."""
+
+import copy
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from airflow.sdk import BaseNotifier, Context
+from airflow.sdk.configuration import conf
+
+from campusgate.releases import Release
+
+RETRY_SECONDS = 600
+SUBJECT = "Release {{ release.name }} awaits your decision"
+BODY = """<p>{{ release.requester | e }} asks to send student data to {{ release.recipient | e }}.</p>
+<p>Purpose: {{ release.purpose | e }}</p>
+<p><a href="{{ release.url | e }}">Read the report and decide</a> by {{ release.expires }}.</p>"""
+
+log = logging.getLogger(__name__)
+
+
+def page_url(release: str) -> str:
+    base = conf.get("api", "base_url", fallback="") or f"http://localhost:{conf.get('api', 'port', fallback='8080')}"
+    return f"{base.rstrip('/')}/campusgate/releases/{release}"
+
+
+def tell_reviewers(release: Release, notifiers: Sequence[BaseNotifier] | None, context: Context) -> bool:
+    """Whether every notifier has now done its work. The ledger remembers which have, so none is called twice."""
+    record = release.record
+    emails = [
+        reviewer.email
+        for name, reviewer in release.policy.reviewers.items()
+        if reviewer.email and not release.policy.is_named(name, record.request["requester"])
+    ]
+    facts: dict[str, Any] = {key: record.request[key] for key in ("name", "purpose", "recipient", "requester")}
+    facts |= {"id": release.id, "url": page_url(release.id), "expires": str(record.expires.date()), "emails": emails}
+    told = {entry.details["notifier"] for entry in record.all("notified")}
+    complete = True
+    for number, notifier in enumerate(_by_email(emails) if notifiers is None else notifiers, start=1):
+        name = f"{number}: {type(notifier).__name__}"
+        if name in told:
+            continue
+        try:
+            copy.copy(notifier)({**context, "release": facts})  # A notifier renders its templates in place.
+        except Exception as error:
+            log.warning("Notifier %s failed, and will be tried again in %s s: %s", name, RETRY_SECONDS, error)
+            complete = False
+        else:
+            release.note("notified", notifier=name)
+    return complete
+
+
+def _by_email(emails: list[str]) -> list[BaseNotifier]:
+    from airflow.providers.smtp.notifications.smtp import SmtpNotifier
+
+    return [SmtpNotifier(to=emails, subject=SUBJECT, html_content=BODY)] if emails else []

@@ -1,0 +1,98 @@
+"""The reviewers' pages, inside Airflow's API server. The policy, not an Airflow role, says who may see and vote."""
+
+from datetime import date
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import Depends, FastAPI, Form, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.exceptions import HTTPException
+
+from campusgate.airflow.logins import User, check_same_site, form_token, logged_in
+from campusgate.errors import BadInput, CampusgateError, Refused, withholding_values
+from campusgate.releases.desk import Desk, NotForYou
+from campusgate.releases.voting import MAX_REASON, Decision
+from campusgate.reports.pages import render
+from campusgate.workspace import Workspace
+
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'self'"
+HEADERS = {
+    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+app = FastAPI(dependencies=[Depends(logged_in)], openapi_url=None)
+
+
+@app.get("/")
+def queue(request: Request, user: User) -> Response:
+    with withholding_values():
+        desk = Desk(Workspace(), user)
+        return _page(request, "queue.html", user=user, sees_all=desk.sees_all, rows=desk.queue())
+
+
+@app.get("/audit")
+def audit(request: Request, user: User, since: date | None = None, until: date | None = None) -> Response:
+    with withholding_values():
+        return _page(request, "audit.html", audit=Desk(Workspace(), user).audit(since, until))
+
+
+@app.get("/releases/{id}")
+def review(request: Request, user: User, id: str) -> Response:
+    with withholding_values():
+        return _review(request, Desk(Workspace(), user), id)
+
+
+@app.post("/releases/{id}")
+def vote(
+    request: Request,
+    user: User,
+    id: str,
+    decision: Annotated[Decision, Form()],
+    reason: Annotated[str, Form()] = "",
+    token: Annotated[str, Form()] = "",
+) -> Response:
+    check_same_site(request, token, form_token(Workspace(), user, id))
+    with withholding_values():
+        desk = Desk(Workspace(), user)
+        try:
+            desk.vote(id, decision, reason)
+        except (Refused, BadInput) as refusal:
+            return _review(request, desk, id, status=409, error=str(refusal), reason=reason)
+    return RedirectResponse(f"{_base(request)}/releases/{id}", 303, HEADERS)
+
+
+@app.exception_handler(HTTPException)
+def refuse(request: Request, error: HTTPException) -> Response:
+    if error.status_code == 401 and request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        airflow = _base(request).rpartition("/")[0]
+        return RedirectResponse(f"{airflow}/api/v2/auth/login?{urlencode({'next': request.url.path})}", 303, HEADERS)
+    return _page(request, "problem.html", error.status_code, problem=error.detail)
+
+
+@app.exception_handler(RequestValidationError)
+def misunderstand(request: Request, error: RequestValidationError) -> Response:
+    return _page(request, "problem.html", 400, problem="This is not a request that the page makes. Reload it.")
+
+
+@app.exception_handler(CampusgateError)
+def explain(request: Request, error: CampusgateError) -> Response:
+    status = 403 if isinstance(error, NotForYou) else 409 if isinstance(error, Refused | BadInput) else 503
+    return _page(request, "problem.html", status, problem=str(error))
+
+
+def _review(request: Request, desk: Desk, id: str, status: int = 200, error: str = "", reason: str = "") -> Response:
+    view = desk.review(id)
+    form = {"token": form_token(desk.workspace, desk.user, id), "error": error, "reason": reason, "most": MAX_REASON}
+    return _page(request, "review.html", status, user=desk.user, view=view, form=form)
+
+
+def _page(request: Request, template: str, status: int = 200, **context: Any) -> Response:
+    return HTMLResponse(render(template, base=_base(request), **context), status, HEADERS)
+
+
+def _base(request: Request) -> str:
+    return request.scope.get("root_path", "")

@@ -1,0 +1,38 @@
+"""Operators that look after the workspace as a whole."""
+
+from datetime import timedelta
+
+from airflow.sdk import BaseOperator, Context
+
+from campusgate.airflow.operators import as_task
+from campusgate.errors import Refused
+from campusgate.workspace import Workspace
+
+
+class AuditOperator(BaseOperator):
+    """Audits the calendar month before the run, and verifies the workspace against it and every earlier audit."""
+
+    def execute(self, context: Context) -> str:
+        from campusgate import releases
+
+        workspace = Workspace()
+        run = context["dag_run"]
+        until = (run.logical_date or run.run_after).date().replace(day=1) - timedelta(days=1)
+        with as_task():
+            if problems := releases.verify(workspace, sorted(workspace.folder("audits").glob("*/audit.json"))).problems:
+                raise Refused(" ".join(problems))
+            found = releases.audit(workspace, until.replace(day=1), until)
+            return str(found.write(found.folder_in(workspace))["html"])
+
+
+class PurgeOperator(BaseOperator):
+    """Removes what is past the policy's retention. Returns the number of bytes freed."""
+
+    def execute(self, context: Context) -> int:
+        from campusgate import releases
+
+        with as_task():
+            done = releases.purge()
+        for path in done.removed:
+            self.log.info("Removed %s", path)
+        return done.bytes
