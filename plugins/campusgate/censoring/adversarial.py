@@ -9,6 +9,7 @@ import pandas as pd
 from campusgate.censoring import network
 from campusgate.censoring.censor import Censor, Sample
 from campusgate.learning.encoding import Standardiser
+from campusgate.learning.students import student_folds
 
 
 @dataclass(kw_only=True)
@@ -27,11 +28,12 @@ class AdversarialCensor(Censor):
 
     def _learn(self, sample: Sample) -> pd.DataFrame:
         self.scaler_ = Standardiser(logarithm=False).fit(sample.features)
+        self.unseen_ = student_folds(sample.students, self.random_state, folds=3) == 2
         (run,) = network.train(
             self.scaler_.transform(sample.features).to_numpy(),
             sample.targets.to_numpy(),
             [groups.of_row for groups in self._groups(sample).values()],
-            np.arange(len(sample.features))[None],
+            np.flatnonzero(~self.unseen_)[None],
             self.random_state,
             select=False,
         )

@@ -54,7 +54,8 @@ class Ceiling:
 
 @dataclass(kw_only=True)
 class Censor(ABC):
-    """After `fit` or `transform`, `cells_` and `ceilings_` describe the cohort that was last given."""
+    """After `fit` or `transform`, `cells_` and `ceilings_` describe the cohort that was last given, and `unseen_`
+    marks the rows whose outcomes the method cannot have memorised, on which alone its usefulness should be judged."""
 
     method: ClassVar[str]
     may_equalise: ClassVar[bool] = False
@@ -67,6 +68,7 @@ class Censor(ABC):
 
     def fit_transform(self, sample: Sample) -> pd.DataFrame:
         self.features_, self.targets_ = list(sample.features), list(sample.targets)
+        self.unseen_ = np.ones(len(sample.features), dtype=bool)
         columns = self._learn(sample)
         tree = self._tree(columns, sample, equalised=False).grow()
         if self.may_equalise:
@@ -82,6 +84,7 @@ class Censor(ABC):
 
     def transform(self, sample: Sample) -> pd.DataFrame:
         """Censor another cohort. Its targets only decide which cuts would leave a cell too small."""
+        self.unseen_ = np.ones(len(sample.features), dtype=bool)
         columns = self.represent(sample.features)
         return self._release(columns, sample, self._tree(columns, sample, self.equalised_).replay(self.cuts_))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from campusgate.censoring.censor import Sample
@@ -19,27 +20,32 @@ class Point:
     method: str
     in_cells: bool
     utility: float  # balanced accuracy, for the target that fares worst
-    leakage: float  # the advantage of boosted trees on the whole table, for the attribute that fares worst
+    leakage: (
+        float  # the exact ceiling of cells, else the advantage of boosted trees; for the attribute that fares worst
+    )
 
 
 def compare_methods(sample: Sample, summaries: list[str], **settings: Any) -> list[Point]:
     """Every method in cells, as it would leave, and the paper's two also as the paper would send them."""
     k, seed = settings.get("k", 10), settings.get("random_state", 0)
 
-    def point(method: str, in_cells: bool, table: pd.DataFrame) -> Point:
+    def utility(table: pd.DataFrame, unseen: np.ndarray) -> float:
         outcomes = [outcome.to_numpy() for _, outcome in sample.targets.items()]
-        utility = min(balanced_accuracy(y, score(table, y, sample.students, seed)) for y in outcomes)
-        whole, leakage = typed(table.join(sample.targets)), 0.0
-        for _, values in sample.protected.items():
-            if len((groups := find_groups(values, sample.students, k)).names) > 1:
-                attack = Attack(whole, groups, sample.students, seed, {"boosted trees": boosted_trees})
-                leakage = max(leakage, float(attack.value.max()))
-        return Point(method, in_cells, utility, leakage)
+        return min(balanced_accuracy(y[unseen], score(table, y, sample.students, seed)[unseen]) for y in outcomes)
 
-    points = [point("none", False, sample.features)]
+    def attacked(table: pd.DataFrame) -> float:
+        whole = typed(table.join(sample.targets))
+        protected = [find_groups(values, sample.students, k) for _, values in sample.protected.items()]
+        attacks = [Attack(whole, g, sample.students, seed, {"trees": boosted_trees}) for g in protected if len(g.pairs)]
+        return max((float(attack.value.max()) for attack in attacks), default=0.0)
+
+    points = [Point("none", False, utility(sample.features, sample.students >= 0), attacked(sample.features))]
     for method, kind in METHODS.items():
         censor = kind(**settings, **({"summaries": summaries} if kind.may_equalise else {}))
-        points.append(point(method, True, censor.fit_transform(sample)))
+        cells = censor.fit_transform(sample)
+        ceiling = max((ceiling.exact for ceiling in censor.ceilings_.values()), default=0.0)
+        points.append(Point(method, True, utility(cells, censor.unseen_), ceiling))
         if not kind.may_equalise:
-            points.append(point(method, False, censor.represent(sample.features)))
+            columns = censor.represent(sample.features)
+            points.append(Point(method, False, utility(columns, censor.unseen_), attacked(columns)))
     return points

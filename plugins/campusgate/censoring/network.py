@@ -14,6 +14,7 @@ ENCODER = (20, 10)
 HEAD = 10
 SELECTORS = 10
 REVERSAL = 0.3  # the paper's lambda
+EPOCHS = 30  # at the most; batches shrink to keep a small cohort from being learned by heart
 BATCH = 256
 STEPS = 2400
 LEARNING_RATE = 0.005
@@ -65,9 +66,10 @@ def train(
     attribute_heads = [layers(ENCODER[-1], HEAD, int(values.max()) + 1) for values in attributes]
     later = [layer for part in (encoder, target_head, *attribute_heads) for layer in part]
     optimiser = torch.optim.Adam([selectors, *(p for layer in later for p in layer)], LEARNING_RATE, fused=True)
+    size = int(np.clip(EPOCHS * rows.shape[1] / STEPS, 8, BATCH))
     for step in range(STEPS):
         progress = step / STEPS
-        batch = allowed.gather(1, torch.randint(rows.shape[1], (runs, BATCH), generator=random))
+        batch = allowed.gather(1, torch.randint(rows.shape[1], (runs, size), generator=random))
         inputs, loss = x[batch], torch.zeros(())
         if select and progress < 0.8:
             inputs = inputs @ selectors

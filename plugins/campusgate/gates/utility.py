@@ -1,5 +1,7 @@
 """Does what leaves still predict the targets nearly as well as the uncensored features?"""
 
+import numpy as np
+
 from campusgate.censoring.usefulness import Kept, kept, score
 from campusgate.config.kinds.features import FeaturesOptions
 from campusgate.gates.candidate import CODE
@@ -14,9 +16,12 @@ def check(case: Case) -> GateResult:
     options, limit, seed = case.options(FeaturesOptions), case.limits.utility_kept, case.seed(NAME)
     rows, students = case.candidate.read_linked("features")
     before = case.candidate.read_private("uncensored_scores", rows[CODE])
+    unseen = np.ones(len(rows), dtype=bool)
+    if options.method != "none":
+        unseen = ~rows[CODE].isin(case.candidate.read_private("trained_on")[CODE]).to_numpy()
     found: dict[str, Kept] = {}
     for target in options.outcome_columns:
-        if rows[target].nunique() < 2:
+        if rows.loc[unseen, target].nunique() < 2:
             return GateResult(
                 name=NAME,
                 verdict="inconclusive",
@@ -27,7 +32,7 @@ def check(case: Case) -> GateResult:
         outcome, uncensored = rows[target].to_numpy(), before[target].to_numpy()
         features = rows.drop(columns=[CODE, *options.outcome_columns])
         released = uncensored if options.method == "none" else score(features, outcome, students, seed)
-        found[target] = kept(outcome, released, uncensored, students, seed)
+        found[target] = kept(outcome[unseen], released[unseen], uncensored[unseen], students[unseen], seed)
     target, worst = min(found.items(), key=lambda item: item[1].low)
     summary = (
         f"The release predicts {target} with {worst.released:.1%} balanced accuracy, against {worst.uncensored:.1%} "

@@ -132,6 +132,8 @@ class Reproduction:
         ):
             found = [self._accuracy(model, code, label, split[None]) for code, split in zip(codes, splits, strict=True)]
             yield Figure("adversarial", f"{label}, {model}", paper, float(np.mean(found)))
+            if label == "gender":
+                yield Figure("adversarial", "the same, over trainings", None, f"{min(found):.1f} to {max(found):.1f}")
 
     def _selection(self, experiment: str, splits: np.ndarray, paper: dict[str, float]) -> Iterator[Figure]:
         runs = self._train(splits, *paper, select=True)

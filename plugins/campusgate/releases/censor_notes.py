@@ -68,7 +68,9 @@ def comparison(points: Sequence[Point], limit: float) -> list[Block]:
         axes.set(xlabel="protected attribute guessed rightly (%)", ylabel="target predicted rightly (%)")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
-    caption = "Up is more useful and left is safer, in balanced accuracy of boosted trees. Filled points can leave."
+    caption = (
+        "Up is more useful and left is safer. Filled points are cells, at their exact ceiling; only they can leave."
+    )
     rows = [[label(point), f"{point.utility:.1%}", accuracy(point.leakage)] for point in points]
     return [
         chart("Usefulness against leakage", caption, draw),

@@ -14,6 +14,7 @@ from campusgate.censoring.usefulness import score
 from campusgate.config.kinds.features import FeaturesOptions
 from campusgate.errors import BadInput
 from campusgate.features import engagement
+from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
 from campusgate.learning.encoding import row_classes
 from campusgate.releases import censor_notes
@@ -107,6 +108,7 @@ def _censor(case: Case, cohort: FeatureCohort, shown: pd.DataFrame, draft: Draft
     draft.notes += censor_notes.guarantees(censor)
     draft.details += censor_notes.details(censor, sample)
     draft.private[SAVED_CENSOR] = saving.dumps(censor)
+    draft.private["trained_on"] = draft.crosswalk.loc[~censor.unseen_, [CODE]]
     scored = isinstance(censor, CertifiedCensor) and not options.censor
     return released, censor.outlook_.chances_ if scored else _scores(cohort, seed)  # type: ignore[attr-defined]
 
