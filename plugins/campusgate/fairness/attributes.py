@@ -38,10 +38,11 @@ def attributes_of(
 
 
 def quartiles(values: pd.Series, classes: np.ndarray) -> pd.Series:
-    """Each value's quartile within its class. Equal values share one."""
+    """Each value's quartile within its class. Equal values share one, and a class of fewer than four has none."""
     by_class = values.groupby(classes)
-    position = share_below(by_class.rank().to_numpy(float), by_class.transform("count").to_numpy(), len(QUARTILES))
-    return pd.Series(position, index=values.index).map(dict(enumerate(QUARTILES)))
+    sizes = by_class.transform("count").to_numpy()
+    position = pd.Series(share_below(by_class.rank().to_numpy(float), sizes, len(QUARTILES)), index=values.index)
+    return position.where(sizes >= len(QUARTILES)).map(dict(enumerate(QUARTILES)))
 
 
 def share_below(ranks: np.ndarray, count: np.ndarray | int, parts: int) -> np.ndarray:
@@ -60,9 +61,12 @@ def _attribute(name: str, values: pd.Series, students: np.ndarray, k: int, refer
 
 
 def _intersection(one: Attribute, other: Attribute, students: np.ndarray, k: int) -> Attribute:
-    labels = np.array([f"{first} × {second}" for first in one.groups for second in other.groups], dtype=object)
-    groups, of_row = _grouped(labels[one.of_row * len(other.groups) + other.of_row], students, k)
-    both = labels[one.reference * len(other.groups) + other.reference]
+    def label(pair: int) -> str:
+        return f"{one.groups[pair // len(other.groups)]} × {other.groups[pair % len(other.groups)]}"
+
+    pair_of_row, pairs = pd.factorize(one.of_row * len(other.groups) + other.of_row)
+    groups, of_row = _grouped(np.array([label(pair) for pair in pairs], dtype=object)[pair_of_row], students, k)
+    both = label(one.reference * len(other.groups) + other.reference)
     reference = groups.index(both) if both in groups else _largest(groups)
     return Attribute(f"{one.name} × {other.name}", groups, of_row, reference, intersection=True)
 

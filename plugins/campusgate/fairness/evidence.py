@@ -28,10 +28,15 @@ def audit_blocks(audit: Audit, model: str, outcome: str, uncensored: Audit | Non
         f"Sufficiency, or calibration, asks whether a score means the same in each group, in {BINS} bands from the "
         "lowest scores to the highest."
     )
+    charts = [*_rates(audit, outcome), *_calibration(audit, outcome)]
+    return [guide, grid({model: audit}), *charts, *gap_tables(audit, uncensored)]
+
+
+def gap_tables(audit: Audit, uncensored: Audit | None = None) -> list[Block]:
     single = [gap for gap in audit.gaps if not gap.intersection]
     crossed = [gap for gap in audit.gaps if gap.intersection]
-    blocks: list[Block] = [guide, grid({model: audit}), *_rates(audit, outcome), *_calibration(audit, outcome)]
-    blocks.append(_gaps("Gaps, in percentage points: each group less its reference", single, uncensored))
+    title = "Gaps, in percentage points: each group less its reference"
+    blocks: list[Block] = [_gaps(title, single, uncensored)] if single else []
     if proven := [gap for gap in crossed if gap.proven]:
         blocks.append(_gaps("Proven gaps where two attributes meet", proven, uncensored))
     if crossed:

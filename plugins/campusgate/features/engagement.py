@@ -1,13 +1,21 @@
-"""Hasan and Fritz's features: three for each activity type and five of persistence, so 65 for OULAD's 20 types."""
+"""Features of online activity.
+
+Hasan and Fritz's are three for each activity type and five of persistence, so 65 for OULAD's 20 types. Kung and Yu's
+are clicks and time on task, in total and for each type.
+"""
 
 import re
+from collections.abc import Collection, Mapping
+from datetime import date
 
+import numpy as np
 import pandas as pd
 
+from campusgate.features.usage import KEY, LONGEST_VISIT_SECONDS, Usage, measure_usage
+from campusgate.features.window import define_events
 from campusgate.warehouse import sql
 
-VERSION = 1  # of the definitions; raise it when they change, so that stored features are computed again
-KEY = ["student_id", "term", "course"]
+VERSION = 2  # of the definitions; raise it when they change, so that stored features are computed again
 PERSISTENCE = {
     "blocks": "Runs of consecutive weeks with activity",
     "block_min": "Weeks in the shortest run",
@@ -19,70 +27,60 @@ BY_TYPE = {
     "clicks": "Clicks on {}",
     "sessions": "Sessions on {}",
     "coverage": "Percentage of the course's {} items that were opened",
+    "minutes": "Minutes on {}",
+}
+TOTALS = {
+    "total_clicks": "Clicks of every type",
+    "total_minutes": f"Minutes from each event to the next, without pauses of over {LONGEST_VISIT_SECONDS // 60}",
+    "active_weeks": "Weeks with any activity (blocks × block_mean)",
+    "longest_run": "Weeks in the longest run of active weeks (block_max)",
+    "sessions": "Sessions of every type (the sum of the sessions features)",
+}
+# The columns of each value of a spec's `features`.
+SETS = {
+    "engagement": "block|clicks_|sessions_|coverage_",
+    "clicks": "clicks_|total_clicks",
+    "time": "minutes_|total_minutes",
 }
 
 
-def define_visits(connection: sql.Connection, weeks: int | None) -> None:
-    """Create the view `visits`: activity within the window, with a day, and one row for each session.
+def activity_features(
+    connection: sql.Connection, weeks: int | None = None, starts: Mapping[str, date] | None = None
+) -> pd.DataFrame:
+    """Every feature that the source allows, for each enrolment with activity in the first `weeks`, indexed by KEY.
 
-    A row with a day and no time is a session already. Timed events on one item in one day make one session, and
-    their days count from the first event of the course and term.
+    Its `attrs` hold `notes` for the data sheet, and the `timed_classes`: the only ones whose minutes mean anything.
     """
-    window = f"day < {7 * weeks}" if weeks else "true"
-    described = "student_id, term, course, coalesce(activity_type, 'activity') AS activity_type, item"
-    timed = f"""
-        UNION ALL
-        SELECT {described}, coalesce(day, time::DATE - start) AS day, sum(coalesce(count, 1))
-        FROM activity
-        JOIN (SELECT term, course, min(time)::DATE AS start FROM activity GROUP BY ALL) USING (term, course)
-        WHERE time IS NOT NULL
-        GROUP BY ALL"""
-    has_times = sql.scalar(connection, "SELECT EXISTS (FROM activity WHERE time IS NOT NULL)")
-    connection.execute(f"""
-        CREATE OR REPLACE TEMP VIEW visits AS
-        FROM (
-            SELECT {described}, day, coalesce(count, 1) AS clicks FROM activity WHERE time IS NULL
-            {timed if has_times else ""}
-        )
-        WHERE {window}""")
+    notes = define_events(connection, weeks, starts or {})
+    usage = measure_usage(connection)
+    measures = {
+        "clicks": usage.clicks,
+        "sessions": usage.sessions,
+        "coverage": 100 * usage.opened / np.maximum(usage.offered, 1),
+    }
+    totals = {"total_clicks": usage.clicks.sum(axis=1)}
+    if usage.timed_classes:
+        measures["minutes"], totals["total_minutes"] = usage.seconds / 60, usage.seconds.sum(axis=1) / 60
+    labels = _labels(usage.types).values()
+    by_type = {f"{name}_{label}": table[:, at] for name, table in measures.items() for at, label in enumerate(labels)}
+    features = pd.DataFrame(_persistence(usage) | by_type | totals, pd.MultiIndex.from_frame(usage.enrolments[KEY]))
+    features.attrs = {"notes": notes, "timed_classes": usage.timed_classes}
+    return features
 
 
 def engagement_features(connection: sql.Connection, weeks: int | None = None) -> pd.DataFrame:
-    """One row for each enrolment with activity in the first `weeks`, indexed by KEY."""
-    define_visits(connection, weeks)
-    by_type = connection.execute("""
-        WITH offered AS (
-            SELECT term, course, activity_type, count(*) AS items
-            FROM (SELECT DISTINCT term, course, activity_type, item FROM visits) GROUP BY ALL
-        ), by_item AS (
-            SELECT student_id, term, course, activity_type, item, sum(clicks) AS clicks, count(*) AS sessions
-            FROM visits GROUP BY ALL
-        ), used AS (
-            SELECT student_id, term, course, activity_type,
-                   sum(clicks)::DOUBLE AS clicks, sum(sessions)::DOUBLE AS sessions, count(*) AS opened
-            FROM by_item GROUP BY ALL
-        )
-        SELECT used.* EXCLUDE (opened), 100 * opened / items AS coverage
-        FROM used JOIN offered USING (term, course, activity_type)""").df()
-    persistence = connection.execute("""
-        WITH weeks AS (
-            SELECT DISTINCT student_id, term, course, floor(day / 7)::INTEGER AS week FROM visits
-        ), numbered AS (
-            SELECT *, week - row_number() OVER (PARTITION BY student_id, term, course ORDER BY week) AS run FROM weeks
-        ), runs AS (
-            SELECT student_id, term, course, run, count(*)::DOUBLE AS weeks FROM numbered GROUP BY ALL
-        )
-        SELECT student_id, term, course, count(*)::DOUBLE AS blocks, min(weeks) AS block_min, max(weeks) AS block_max,
-               avg(weeks) AS block_mean, round(var_pop(weeks), 9) AS block_variance
-        FROM runs GROUP BY ALL""").df()
-    wide = by_type.pivot(index=KEY, columns="activity_type", values=list(BY_TYPE))
-    labels = _labels(sorted(set(by_type["activity_type"])))
-    wide.columns = [f"{measure}_{labels[kind]}" for measure, kind in wide.columns]
-    return persistence.set_index(KEY).join(wide).fillna(0.0).sort_index()
+    """Hasan and Fritz's features alone."""
+    return chosen(activity_features(connection, weeks), ["engagement"])
+
+
+def chosen(features: pd.DataFrame, sets: Collection[str]) -> pd.DataFrame:
+    return features.filter(regex=f"^({'|'.join(SETS[name] for name in sets)})")
 
 
 def summaries(features: pd.DataFrame) -> pd.DataFrame:
-    """The few totals that say most about how a student took part."""
+    """The few totals that say most about how a student took part. They need Hasan and Fritz's features."""
+    if not set(PERSISTENCE) <= set(features):
+        return features[[]]
     return pd.DataFrame(
         {
             "active_weeks": (features["blocks"] * features["block_mean"]).round(),
@@ -92,14 +90,24 @@ def summaries(features: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def is_feature_name(name: str) -> bool:
+    return name in TOTALS or re.match("|".join(SETS.values()), name) is not None
+
+
 def meaning(feature: str) -> str:
-    totals = {
-        "active_weeks": "Weeks with any activity (blocks × block_mean)",
-        "longest_run": "Weeks in the longest run of active weeks (block_max)",
-        "sessions": "Sessions of every type (the sum of the sessions features)",
-    }
     measure, _, kind = feature.partition("_")
-    return (PERSISTENCE | totals).get(feature) or BY_TYPE[measure].format(kind)
+    return (PERSISTENCE | TOTALS).get(feature) or BY_TYPE[measure].format(kind)
+
+
+def _persistence(usage: Usage) -> dict[str, np.ndarray]:
+    who, week = usage.active_weeks
+    begins = np.flatnonzero((np.diff(who, prepend=-1) != 0) | (np.diff(week, prepend=0) != 1))
+    runs = pd.Series(np.diff(begins, append=len(who)), dtype=float).groupby(who[begins])
+    found = [runs.size(), runs.min(), runs.max(), runs.mean(), runs.var(ddof=0).round(9)]
+    return {
+        name: column.reindex(usage.enrolments.index, fill_value=0).to_numpy(float)
+        for name, column in zip(PERSISTENCE, found, strict=True)
+    }
 
 
 def _labels(kinds: list[str]) -> dict[str, str]:

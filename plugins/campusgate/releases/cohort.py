@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from campusgate.config.kinds.features import FeaturesOptions, Target
+from campusgate.config import Policy
+from campusgate.config.kinds.features import FeaturesOptions
 from campusgate.config.model import fold
 from campusgate.errors import BadInput
-from campusgate.features import engagement
+from campusgate.features import administrative, engagement
+from campusgate.features.targets import target_meaning, target_values
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
 from campusgate.learning.encoding import as_numbers
 from campusgate.storage import digest, new_file
 from campusgate.warehouse import selection, sql
-from campusgate.warehouse.schema import NO, TABLES, YES
+from campusgate.warehouse.schema import TABLES
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ class FeatureCohort:
     attributes: pd.DataFrame  # the protected ones, empty where the data lacks them
     meanings: dict[str, str]
     left_out: dict[str, int] = field(default_factory=dict)  # rows, by reason
+    notes: list[str] = field(default_factory=list)  # for the data sheet and the report
 
     @property
     def students(self) -> pd.Series:
@@ -47,25 +50,35 @@ def select_cohort(case: Case) -> FeatureCohort:
     with case.connect() as connection:
         table = options.table or _enrolments(connection)
         key = list(TABLES[table].key)
+        if not sql.scalar(connection, f"SELECT EXISTS (FROM {table})"):
+            raise BadInput(f"release.table: the exports hold no {table}. Add a source of them, or name another table.")
         where = selection.where_clause(connection, table, options.where, case.spec.term_order)
         rows = connection.execute(f"FROM {table} WHERE {where} ORDER BY {sql.names(key)}").df()
-        if options.table:
-            features = _own_columns(rows, key, [*protected, *case.policy.outcomes])
-            meanings = dict.fromkeys(features, f"As in the export of {table}")
-        else:
-            found = _engagement(case, connection, options.weeks)
-            features = found.reindex(pd.MultiIndex.from_frame(rows[key]), fill_value=0.0).reset_index(drop=True)
-            meanings = {name: engagement.meaning(name) for name in features}
-        targets = pd.DataFrame({target.column: _target(connection, table, rows, target) for target in options.target})
+        features, meanings = _from_records(case, connection, table, rows)
+        idle, notes, targets = pd.Series(False, rows.index), list[str](), {}
+        if not options.table:
+            activity, idle, notes = _from_activity(case, connection, rows[key])
+            features = activity.join(features)
+            meanings |= {name: engagement.meaning(name) for name in activity}
+        for target in options.target:
+            targets[target.column], remarks = target_values(connection, table, rows, target, case.spec.term_order)
+            meanings[target.column] = target_meaning(target)
+            notes += remarks
         attributes = selection.attributes(connection, protected).reindex(index=rows["student_id"], columns=protected)
-    meanings |= {target.column: _target_meaning(target) for target in options.target}
-    cohort = FeatureCohort(rows[key], features, targets, attributes.reset_index(drop=True), meanings)
-    if options.cohort.one_course_per_student:
-        shuffled = cohort.students.iloc[np.random.default_rng(case.seed("cohort")).permutation(len(rows))]
-        cohort = cohort.without(shuffled.duplicated().sort_index(), "a further course of the same student")
-    if options.cohort.active_only and not options.table:
-        cohort = cohort.without(cohort.features["blocks"] == 0, "no activity")
+    if features.columns.empty:
+        raise BadInput(
+            "release: no rows are chosen, or they have nothing to serve as features. Check `where` and the exports."
+        )
+    cohort = FeatureCohort(
+        rows[key], features, pd.DataFrame(targets), attributes.reset_index(drop=True), meanings, notes=notes
+    )
     cohort = cohort.without(cohort.targets.isna().any(axis=1), "the target is missing")
+    if options.cohort.one_course_per_student:
+        order = np.random.default_rng(case.seed("cohort")).permutation(len(cohort.keys))
+        further = cohort.students.iloc[order].duplicated().sort_index()
+        cohort = cohort.without(further, "a further course of the same student")
+    if options.cohort.active_only:
+        cohort = cohort.without(idle[cohort.keys.index], "no activity")
     return replace(cohort, targets=cohort.targets.astype("int8"))
 
 
@@ -80,49 +93,63 @@ def _enrolments(connection: sql.Connection) -> str:
     return "enrollments"
 
 
-def _engagement(case: Case, connection: sql.Connection, weeks: int | None) -> pd.DataFrame:
+def _from_activity(
+    case: Case, connection: sql.Connection, keys: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.Series, list[str]]:
+    """The features that the spec asks for, whether each row has no activity, and notes."""
+    sets, found = case.options(FeaturesOptions).features, _stored_activity(case, connection)
+    notes, timed = list(found.attrs["notes"]), [tuple(one) for one in found.attrs["timed_classes"]]
+    found.attrs, wanted = {}, pd.MultiIndex.from_frame(keys)
+    idle = pd.Series(~wanted.isin(found.index))
+    if len(keys) and idle.all():
+        raise BadInput(
+            "release: none of the chosen enrolments has activity in the window. Check `weeks` and `term_starts`, and "
+            "that the activity and the enrolments spell student_id, term and course alike."
+        )
+    features = engagement.chosen(found, sets).reindex(wanted, fill_value=0.0).reset_index(drop=True)
+    untimed = ~wanted.droplevel("student_id").isin(timed)
+    if "time" in sets and untimed.all():
+        features = features.drop(columns=engagement.chosen(features, ["time"]).columns)
+        notes.append("Time on task is left out, because the activity has no times of day.")
+    elif "time" in sets and untimed.any():
+        features.loc[untimed, engagement.chosen(features, ["time"]).columns] = np.nan
+        notes.append("Time on task is empty for the classes whose activity has no times of day.")
+    return features, idle, notes
+
+
+def _stored_activity(case: Case, connection: sql.Connection) -> pd.DataFrame:
     """Kept for later releases from the same snapshot."""
-    name = f"engagement-{digest([engagement.VERSION, weeks, list(case.opt_outs)])[:16]}.parquet"
+    options = case.options(FeaturesOptions)
+    window = options.model_dump(mode="json", include={"weeks", "term_starts"})
+    name = f"engagement-{digest([engagement.VERSION, window, list(case.opt_outs)])[:16]}.parquet"
     path = case.snapshot.derived / name
     if not path.exists():
         log.info("Computing features from %s rows of activity", f"{case.snapshot.manifest.rows['activity']:,}")
         with new_file(path) as scratch:
-            engagement.engagement_features(connection, weeks).to_parquet(scratch)
+            engagement.activity_features(connection, options.weeks, options.term_starts).to_parquet(scratch)
     return pd.read_parquet(path)
 
 
-def _own_columns(rows: pd.DataFrame, key: list[str], barred: list[str]) -> pd.DataFrame:
-    """Outcomes are never features, even those that are not this release's targets."""
-    skipped = {fold(name) for name in [*key, *barred]}
-    features = {}
-    for name, column in rows.items():
-        if fold(name) not in skipped and column.notna().any():
-            numbers = as_numbers(column)
-            features[f"{name}_" if fold(name) == CODE else name] = column if numbers is None else numbers
-    if not features:
-        raise BadInput("release.table: no rows are chosen, or they have no columns to serve as features.")
-    return pd.DataFrame(features)
-
-
-def _target(connection: sql.Connection, table: str, rows: pd.DataFrame, target: Target) -> pd.Series:
-    owner, column = selection.require(connection, target.column, [table, *selection.ATTRIBUTE_TABLES], "release.target")
-    key = [name for name in TABLES[owner].key if name in TABLES[table].key]
-    known = connection.execute(
-        f"SELECT DISTINCT {sql.names(key)}, lower({sql.name(column)}::VARCHAR) AS value "
-        f"FROM {owner} WHERE {sql.name(column)} IS NOT NULL"
-    ).df()
-    if known.duplicated(key).any():
-        raise BadInput(f"release.target: a row of {table} has several values of {column!r}. Use `table: {owner}`.")
-    values = rows[key].merge(known, how="left", on=key)["value"]
-    if not target.positive and not known["value"].isin(YES + NO).all():
-        raise BadInput(
-            f"release.target: {column!r} is not yes or no. Say what counts: `{{column: {column}, positive: [...]}}`."
+def _from_records(
+    case: Case, connection: sql.Connection, table: str, rows: pd.DataFrame
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Outcomes are never features, even those that are not this release's targets or that the policy leaves unlisted."""
+    options = case.options(FeaturesOptions)
+    protected = {fold(name) for name in case.spec.protected_under(case.policy)}
+    outcomes = {fold(name) for name in [*case.policy.outcomes, *Policy().outcomes]}
+    for name in options.columns:
+        if fold(name) in protected:
+            raise BadInput(f"release.columns: {name!r} is protected. To send it openly, list it under `attributes`.")
+    if options.table and not options.columns:
+        found = administrative.own_columns(rows, table, protected | outcomes)
+        described = dict.fromkeys(found, f"As in the export of {table}")
+    else:
+        found, described = administrative.listed_columns(
+            connection, rows, table, options.columns, outcomes, case.spec.term_order
         )
-    wanted = pd.Series([value.lower() for value in target.positive or YES])
-    numbers = pd.to_numeric(wanted, errors="coerce").dropna()
-    positive = values.isin(wanted) | pd.to_numeric(values, errors="coerce").isin(numbers)
-    return positive.astype(float).where(values.notna())
-
-
-def _target_meaning(target: Target) -> str:
-    return f"1 if {target.column} is {' or '.join(target.positive) or 'true'}, else 0"
+    features, meanings = {}, {}
+    for header, column in found.items():
+        taken = fold(header) == CODE or (not options.table and engagement.is_feature_name(header))
+        name, numbers = f"own_{header}" if taken else header, as_numbers(column)
+        features[name], meanings[name] = column if numbers is None else numbers, described[header]
+    return pd.DataFrame(features, index=rows.index), meanings

@@ -1,0 +1,79 @@
+"""The operator that audits a model's scores on a schedule."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from airflow.sdk import BaseOperator, Context
+from airflow.sdk.exceptions import AirflowFailException
+
+from campusgate.config.model import as_list
+from campusgate.errors import BadInput, withholding_values
+from campusgate.storage import digest
+from campusgate.workspace import Workspace
+
+FAILING = {"gap": {"gap", "wide gap"}, "flag": {"gap", "wide gap", "too few to tell"}, "never": set()}
+LISTS = ("groups", "quartiles", "positive")
+
+
+class FairnessAuditOperator(BaseOperator):
+    """Runs `campusgate fairness` on a file, keeps the report in the workspace, and returns the verdict and its path.
+
+    `options` are the other fields of `campusgate.gates.fairness_file.Question`. The task fails on a proven gap, so
+    that the DAG's alerts reach someone; `fail_on="flag"` also fails it where there are too few students to tell.
+    """
+
+    template_fields = ("file",)
+    ui_color = "#fdf1d8"
+
+    def __init__(
+        self,
+        *,
+        file: Path | str,
+        outcome: str,
+        score: str,
+        groups: Sequence[str] | str,
+        threshold: float | str | None = None,
+        order: Sequence[str] = (),
+        options: dict[str, Any] | None = None,
+        fail_on: Literal["gap", "flag", "never"] = "gap",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if fail_on not in FAILING:
+            raise ValueError(f"fail_on: choose from {', '.join(FAILING)}")
+        self.file = str(file)
+        self.outcome = outcome
+        self.score = score
+        self.groups = groups
+        self.threshold = threshold
+        self.order = order
+        self.options = options or {}
+        self.fail_on = fail_on
+
+    def execute(self, context: Context) -> dict[str, str]:
+        from campusgate.gates.fairness_file import Question, audit_scores
+
+        asked = self.options | {"outcome": self.outcome, "groups": self.groups}
+        asked |= {name: [str(value) for value in as_list(asked[name])] for name in LISTS if name in asked}
+        try:
+            question = Question(**asked)
+            with withholding_values():
+                answer = audit_scores(Path(self.file), question, self.score, self.threshold, self.order)
+                report = self._report_path(context)
+                answer.write_report(report)
+        except BadInput as error:
+            raise AirflowFailException(str(error)) from None
+        result = answer.result
+        message = f"{result.verdict}: {result.summary} {' '.join(answer.notes)} Report: {report}"
+        if answer.audit.finding in FAILING[self.fail_on]:
+            raise AirflowFailException(message)
+        self.log.info("%s", message)
+        return {"verdict": result.verdict, "finding": answer.audit.finding, "report": str(report)}
+
+    def _report_path(self, context: Context) -> Path:
+        run = f"{self.dag_id}-{self.task_id}-{context['run_id']}"
+        # Mapped tasks share a run and an id, and differ in what they audit.
+        unique = digest([run, self.file, self.outcome, self.score, self.groups])[:8]
+        return Workspace().folder("audits") / f"{re.sub(r'[^A-Za-z0-9_-]', '_', run)[:150]}-{unique}.html"

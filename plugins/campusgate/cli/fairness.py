@@ -1,0 +1,133 @@
+"""Commands that audit a model's scores, and compare five models, on a user's own file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from campusgate.cli.output import Json, command, print_gates, print_json, print_table
+from campusgate.errors import BadInput
+
+if TYPE_CHECKING:
+    from campusgate.gates.fairness_file import Answer, Question
+
+app = typer.Typer()
+
+
+def _option(name: str, help: str, metavar: str | None = "COL") -> Any:
+    return typer.Option(name, help=help, metavar=metavar)
+
+
+File = Annotated[Path, typer.Argument(help="A table with a row for each student or enrolment.")]
+Outcome = Annotated[str, _option("--outcome", "What truly happened.")]
+Positive = Annotated[list[str] | None, _option("--positive", "An outcome that counts as yes. Repeatable.", "VALUE")]
+AboveMedian = Annotated[bool, _option("--above-median", "Yes is an outcome above the median of its class.", None)]
+Groups = Annotated[list[str] | None, _option("--group", "An attribute whose groups to compare. Repeatable.")]
+Quartiles = Annotated[list[str] | None, _option("--quartiles", "A number, grouped by quartile within each class.")]
+References = Annotated[list[str] | None, _option("--reference", "Compare with this, not the largest.", "COL=GROUP")]
+Person = Annotated[str | None, _option("--person", "The student's id, where a student has several rows.")]
+Course = Annotated[str | None, _option("--course", "The course. A class is one course in one term.")]
+Term = Annotated[str | None, _option("--term", "The term.")]
+Intersections = Annotated[bool, typer.Option(help="Also compare the groups of each pair of attributes.")]
+Tolerance = Annotated[float, typer.Option(help="The largest acceptable gap between two rates.")]
+Level = Annotated[float, typer.Option(help="The chance of any false alarm, over all the tests.")]
+Smallest = Annotated[int, _option("--k", "Withhold the rates of fewer students than this.", "N")]
+Report = Annotated[Path | None, _option("--report", "Write a page with charts here.", "FILE.html")]
+
+
+@app.command()
+def fairness(
+    context: typer.Context,
+    file: File,
+    outcome: Outcome,
+    score: Annotated[str, _option("--score", "The model's score, or its yes or no.")],
+    groups: Groups = None,
+    threshold: Annotated[
+        str | None, _option("--threshold", "The lowest score that predicts yes; 0.5 for chances.", "SCORE")
+    ] = None,
+    order: Annotated[
+        list[str] | None, _option("--order", "Scores that are words, lowest first. Repeatable.", "WORD")
+    ] = None,
+    positive: Positive = None,
+    above_median: AboveMedian = False,
+    quartiles: Quartiles = None,
+    references: References = None,
+    person: Person = None,
+    course: Course = None,
+    term: Term = None,
+    intersections: Intersections = True,
+    tolerance: Tolerance = 0.1,
+    level: Level = 0.1,
+    k: Smallest = 10,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Audit any model's scores for gaps between groups of students."""
+    from campusgate.gates.fairness_file import audit_scores
+
+    with command(as_json):
+        _show(audit_scores(file, _question(context), score, threshold, order or ()), report, as_json)
+
+
+@app.command()
+def compare_models(
+    context: typer.Context,
+    file: File,
+    outcome: Outcome,
+    features: Annotated[list[str], _option("--feature", "A column to predict from. Repeatable.")],
+    groups: Groups = None,
+    positive: Positive = None,
+    above_median: AboveMedian = False,
+    quartiles: Quartiles = None,
+    references: References = None,
+    person: Person = None,
+    course: Course = None,
+    term: Term = None,
+    intersections: Intersections = True,
+    tolerance: Tolerance = 0.1,
+    level: Level = 0.1,
+    k: Smallest = 10,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Compare five models for accuracy and fairness, leaving one course out, and say whether the simplest would do."""
+    from campusgate.gates.fairness_file import compare_on_file
+
+    with command(as_json):
+        _show(compare_on_file(file, _question(context), features), report, as_json)
+
+
+def _question(context: typer.Context) -> "Question":
+    """From the options that both commands have."""
+    from dataclasses import fields
+
+    from campusgate.gates.fairness_file import Question
+
+    given = {field.name: value for field in fields(Question) if (value := context.params[field.name]) is not None}
+    pairs = [reference.split("=", 1) for reference in given.pop("references", ())]
+    if any(len(pair) < 2 for pair in pairs):
+        raise BadInput("--reference: write the column and the group, as in `--reference gender=M`.")
+    return Question(**given, references=dict(pairs))
+
+
+def _show(answer: "Answer", report: Path | None, as_json: bool) -> None:
+    from campusgate.fairness.evidence import comparison_blocks, gap_tables
+
+    if report:
+        answer.write_report(report)
+    if as_json:
+        print_json(answer.summary() | {"report": str(report.absolute()) if report else None})
+        return
+    compared = answer.comparison
+    for block in comparison_blocks(compared, answer.question.meaning) if compared else gap_tables(answer.audit):
+        if block.kind == "table":
+            typer.secho(block.title, bold=True)
+            print_table(block.header, block.rows)
+        elif block.kind == "note":
+            typer.echo(block.text)
+        typer.echo()
+    for note in answer.notes:
+        typer.echo(note)
+    print_gates([answer.result.brief()])
+    if report:
+        typer.echo(f"Report: {report}")

@@ -1,0 +1,120 @@
+"""What each enrolment did with each type of activity, from the view `events`.
+
+Grouping millions of rows by five text columns is slow and takes much memory. So DuckDB hashes the keys, and the rows
+stream past in batches that are added into arrays with a line for each enrolment.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from campusgate.warehouse import sql
+
+KEY = ["student_id", "term", "course"]
+ITEM = ["term", "course", "activity_type", "item"]
+LONGEST_VISIT_SECONDS = 30 * 60  # after a longer silence the student had left, at a time that nobody knows
+BATCH_ROWS = 500_000
+SORTED_ROWS = 8_000_000  # timed events are sorted in parts of this size
+_HASHES = f"hash({sql.names(KEY)}) AS enrolment, hash({sql.names(ITEM)}) AS offering"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The arrays have a line for each enrolment and a column for each type."""
+
+    enrolments: pd.DataFrame
+    types: list[str]
+    clicks: np.ndarray
+    sessions: np.ndarray
+    seconds: np.ndarray
+    opened: np.ndarray  # distinct items
+    offered: np.ndarray  # items that anyone in the class opened
+    active_weeks: tuple[np.ndarray, np.ndarray]  # distinct pairs of enrolment and week, in order
+    timed_classes: list[tuple[str, str]]  # those whose events have a time of day
+
+
+def measure_usage(connection: sql.Connection) -> Usage:
+    enrolments, items = _distinct(connection, KEY), _distinct(connection, ITEM)
+    type_of_item, types = pd.factorize(items["activity_type"], sort=True)
+    shape = (len(enrolments), len(types))
+    clicks, sessions, seconds = (np.zeros(math.prod(shape)) for _ in range(3))
+    opened, weeks = _Pairs(), _Pairs()
+    for batch in _sessions(connection):
+        who, what = enrolments.index.get_indexer(batch["enrolment"]), items.index.get_indexer(batch["offering"])
+        cell = who * len(types) + type_of_item[what]
+        np.add.at(clicks, cell, batch["clicks"])
+        np.add.at(sessions, cell, 1.0)
+        if "seconds" in batch:
+            np.add.at(seconds, cell, batch["seconds"])
+        opened.add(who, what)
+        dated = ~np.isnan(batch["day"])
+        weeks.add(who[dated], np.floor(batch["day"][dated] / 7).astype(np.int64))
+    who, what = opened.distinct()
+    offered = pd.crosstab([items["term"], items["course"]], items["activity_type"]).reindex(columns=types)
+    return Usage(
+        enrolments=enrolments.reset_index(drop=True),
+        types=list(types),
+        clicks=clicks.reshape(shape),
+        sessions=sessions.reshape(shape),
+        seconds=seconds.reshape(shape),
+        opened=np.bincount(who * len(types) + type_of_item[what], minlength=math.prod(shape)).reshape(shape),
+        offered=offered.reindex(pd.MultiIndex.from_frame(enrolments[["term", "course"]])).to_numpy(),
+        active_weeks=weeks.distinct(),
+        # A date in a column of times arrives as midnight.
+        timed_classes=connection.execute(
+            "SELECT DISTINCT term, course FROM events WHERE time NOTNULL AND time > time::DATE ORDER BY ALL"
+        ).fetchall(),
+    )
+
+
+def _distinct(connection: sql.Connection, columns: list[str]) -> pd.DataFrame:
+    """Indexed by hash. Should two ever collide, looking one up raises an error and mixes up nobody."""
+    names = sql.names(columns)
+    found = f"SELECT hash({names}) AS hash, * FROM (SELECT DISTINCT {names} FROM events) ORDER BY {names}"
+    return connection.execute(found).df().set_index("hash")
+
+
+def _sessions(connection: sql.Connection) -> Iterator[dict[str, np.ndarray]]:
+    """A row with no time is a session already. Timed events on one item in one day make one."""
+    queries = [f"SELECT {_HASHES}, day::DOUBLE AS day, clicks::DOUBLE AS clicks FROM events WHERE time ISNULL"]
+    parts = math.ceil(sql.scalar(connection, "SELECT count(time) FROM activity") / SORTED_ROWS)
+    queries += [
+        f"""
+        SELECT enrolment, offering, day::DOUBLE AS day, sum(clicks)::DOUBLE AS clicks,
+               coalesce(sum(pause) FILTER (pause <= {LONGEST_VISIT_SECONDS}), 0)::DOUBLE AS seconds
+        FROM (
+            SELECT {_HASHES}, day, clicks,
+                   date_diff('second', time, lead(time) OVER (PARTITION BY enrolment ORDER BY time, activity_type)) AS pause
+            FROM events WHERE time NOTNULL AND hash(student_id) % {parts} = {part}
+        )
+        GROUP BY enrolment, offering, day"""
+        for part in range(parts)
+    ]
+    for query in queries:
+        for batch in connection.execute(query).to_arrow_reader(BATCH_ROWS):
+            yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.column_names}
+
+
+class _Pairs:
+    """A growing set of pairs of 32-bit integers, of which the first is not negative."""
+
+    def __init__(self) -> None:
+        self.parts = [np.empty(0, dtype=np.int64)]
+
+    def add(self, first: np.ndarray, second: np.ndarray) -> None:
+        self.parts.append(self._once((first << 32) + (second + 2**31)))
+        if sum(map(len, self.parts)) > 2 * len(self.parts[0]) + BATCH_ROWS:
+            self.parts = [self._once(np.concatenate(self.parts))]
+
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        packed = self._once(np.concatenate(self.parts))
+        return packed >> 32, (packed & (2**32 - 1)) - 2**31
+
+    @staticmethod
+    def _once(packed: np.ndarray) -> np.ndarray:
+        """Several times as fast as np.unique, which hashes."""
+        packed.sort()
+        return packed[np.diff(packed, prepend=-1) != 0]

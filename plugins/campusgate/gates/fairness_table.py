@@ -1,0 +1,70 @@
+"""Some columns of a user's file, with errors that name the place and never the value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from campusgate.errors import BadInput
+from campusgate.learning.encoding import as_numbers
+from campusgate.sources.reader import open_export, unreadable
+from campusgate.warehouse import sql
+from campusgate.warehouse.schema import NO, YES
+
+
+@dataclass(frozen=True)
+class Columns:
+    path: Path
+    rows: pd.DataFrame  # text, under the names that were asked for
+
+    def text(self, name: str) -> pd.Series:
+        return self.rows[name]
+
+    def numbers(self, name: str, advice: str = "Leave a missing number empty.") -> pd.Series:
+        numbers = self._parsed(name)
+        if (wrong := self.rows[name].notna() & ~np.isfinite(numbers)).any():
+            raise self.fault(name, wrong, "is not a number", advice)
+        return numbers
+
+    def feature(self, name: str) -> pd.Series:
+        numbers = as_numbers(self.rows[name])
+        return self.rows[name] if numbers is None else numbers
+
+    def scores(self, name: str, order: Sequence[str]) -> pd.Series:
+        """Numbers as they are, yes and no as 1 and 0, and other words as their place in `order`."""
+        words = self.rows[name].str.casefold()
+        if order:
+            places = words.map({level.strip().casefold(): at for at, level in enumerate(order)}).astype(float)
+            if (wrong := words.notna() & places.isna()).any():
+                raise self.fault(name, wrong, "is not listed in `--order`", "List every score, lowest first.")
+            return places
+        if words.dropna().isin(YES + NO).all():
+            return words.isin(YES).astype(float).where(words.notna())
+        return self.numbers(name, "Leave a missing score empty, and list scores that are words with `--order`.")
+
+    def fault(self, name: str, wrong: pd.Series, problem: str, advice: str) -> BadInput:
+        return BadInput(f"{self.path}, row {wrong.argmax() + 1} below the header: {name} {problem}. {advice}")
+
+    def _parsed(self, name: str) -> pd.Series:
+        text = self.rows[name]
+        numbers = pd.to_numeric(text.str.removesuffix("%"), errors="coerce").astype(float)
+        return numbers.mask(text.str.endswith("%"), numbers / 100)
+
+
+def read_columns(path: Path, names: Sequence[str]) -> Columns:
+    if not path.is_file():
+        raise BadInput(f"{path}: no such file.")
+    wanted = list(dict.fromkeys(names))
+    with sql.connect() as connection:
+        export = open_export(connection, path)
+        selected = ", ".join(f"nullif(trim({export.column(name)}), '')" for name in wanted)
+        try:
+            rows = connection.execute(f"SELECT {selected} FROM {export.relation} AS export").df()
+        except duckdb.InvalidInputException:
+            raise unreadable(path) from None
+        if export.rejects and (line := sql.scalar(connection, f"SELECT min(line) FROM {export.rejects}")):
+            raise BadInput(f"{path}, line {line}: not a row of this table. Mend or remove that line.")
+    return Columns(path, rows.set_axis(wanted, axis=1).astype("str"))

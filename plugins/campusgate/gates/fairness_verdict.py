@@ -1,0 +1,29 @@
+"""The fairness verdict, for a release or for a file of scores."""
+
+from collections.abc import Mapping
+
+from campusgate.fairness.audit import FINDINGS, Audit
+from campusgate.fairness.wording import conclusion
+from campusgate.gates.result import GateResult
+from campusgate.reports.blocks import Block
+
+NAME = "fairness"
+
+
+def verdict(audits: Mapping[str, Audit], details: list[Block]) -> GateResult:
+    """From an audit for each outcome. The figures are the sizes of the gap that decides it."""
+    outcome, audit = max(
+        audits.items(), key=lambda item: (FINDINGS.index(item[1].finding), item[1].worst.reach if item[1].worst else 1)
+    )
+    result = GateResult(
+        name=NAME,
+        verdict="pass" if audit.finding == "within tolerance" else "flag",
+        summary=conclusion(audit, outcome),
+        measure="The worst gap between groups in an error rate or in calibration",
+        limit=audit.tolerance,
+        details=details,
+    )
+    worst = audit.worst
+    if worst and worst.difference is not None:
+        result.value, result.low, result.high = abs(worst.difference), max(worst.low, -worst.high, 0), worst.reach
+    return result
