@@ -41,6 +41,7 @@ def computed(rows, weeks, timed=False):
     connection.register("given", pd.DataFrame(rows, columns=COLUMNS))
     when = "NULL::INT AS day, day::TIMESTAMP AS time" if timed else "day, NULL::TIMESTAMP AS time"
     connection.execute(f"CREATE TABLE activity AS SELECT * EXCLUDE (day), {when} FROM given")
+    connection.execute("CREATE TABLE enrollments AS SELECT DISTINCT student_id, term, course FROM given")
     return engagement_features(connection, weeks).to_dict("index")
 
 

@@ -60,7 +60,7 @@ def recommendation(comparison: Comparison) -> str:
         f"(a lead of {span(lead.low, lead.high)} points for the latter; paired test, p = {lead.p:.2g})"
     )
     if max(accuracy.values()) <= comparison.baseline:
-        return f"Use none of these models: always predicting the commoner outcome does as well ({comparison.baseline:.1%})."
+        return f"Use none of them: always predicting the commoner outcome does as well ({comparison.baseline:.1%})."
     if lead.proven:
         return (
             f"{lead.rival} is recommended, if its lead is worth a model that is harder to explain. Logistic regression "

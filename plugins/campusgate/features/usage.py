@@ -86,15 +86,15 @@ def _sessions(connection: sql.Connection) -> Iterator[dict[str, np.ndarray]]:
         SELECT enrolment, offering, day::DOUBLE AS day, sum(clicks)::DOUBLE AS clicks,
                coalesce(sum(pause) FILTER (pause <= {LONGEST_VISIT_SECONDS}), 0)::DOUBLE AS seconds
         FROM (
-            SELECT {_HASHES}, day, clicks,
-                   date_diff('second', time, lead(time) OVER (PARTITION BY enrolment ORDER BY time, activity_type)) AS pause
+            SELECT {_HASHES}, day, clicks, date_diff('second', time, lead(time) OVER in_order) AS pause
             FROM events WHERE time NOTNULL AND hash(student_id) % {parts} = {part}
+            WINDOW in_order AS (PARTITION BY enrolment ORDER BY time, activity_type)
         )
         GROUP BY enrolment, offering, day"""
         for part in range(parts)
     ]
     for query in queries:
-        for batch in connection.execute(query).to_arrow_reader(BATCH_ROWS):
+        for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
             yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.column_names}
 
 
@@ -117,4 +117,6 @@ class _Pairs:
     def _once(packed: np.ndarray) -> np.ndarray:
         """Several times as fast as np.unique, which hashes."""
         packed.sort()
-        return packed[np.diff(packed, prepend=-1) != 0]
+        first = np.ones(len(packed), dtype=bool)
+        first[1:] = packed[1:] != packed[:-1]
+        return packed[first]

@@ -88,8 +88,8 @@ def _scores(features: pd.DataFrame, outcome: np.ndarray, students: pd.Series, se
     if count * ROWS_IN_A_CELL > len(cells) and len(np.unique(outcome)) > 1:
         return score(features, outcome, students, seed), "Boosted trees"
     folds, chances = student_folds(students, seed), np.empty(len(cells))
-    for fold in np.unique(folds):
-        seen = folds != fold
+    for held_out in np.unique(folds):
+        seen = folds != held_out
         hits, sizes = np.bincount(cells[seen], outcome[seen], count), np.bincount(cells[seen], minlength=count)
         chances[~seen] = ((hits + outcome.mean()) / (sizes + 1))[cells[~seen]]
     return chances, "Rates of like rows"

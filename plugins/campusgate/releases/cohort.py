@@ -133,7 +133,7 @@ def _stored_activity(case: Case, connection: sql.Connection) -> pd.DataFrame:
 def _from_records(
     case: Case, connection: sql.Connection, table: str, rows: pd.DataFrame
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Outcomes are never features, even those that are not this release's targets or that the policy leaves unlisted."""
+    """Outcomes are never features, even those that are not this release's targets, or not in this policy."""
     options = case.options(FeaturesOptions)
     protected = {fold(name) for name in case.spec.protected_under(case.policy)}
     outcomes = {fold(name) for name in [*case.policy.outcomes, *Policy().outcomes]}
