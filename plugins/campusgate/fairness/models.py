@@ -12,6 +12,7 @@ SIMPLEST = "Logistic regression"
 MOST_COURSE_FOLDS = 25
 LANDMARKS = 200  # of the SVM's kernel approximation
 ROWS_FOR_A_TREE = 10_000
+BAND_EDGES = np.linspace(-1.5, 1.5, 7)  # in standard deviations
 
 
 def five_models(rows: int, columns: int, seed: int) -> dict[str, Any]:
@@ -20,8 +21,9 @@ def five_models(rows: int, columns: int, seed: int) -> dict[str, Any]:
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.kernel_approximation import Nystroem
     from sklearn.linear_model import LogisticRegression
-    from sklearn.naive_bayes import GaussianNB
+    from sklearn.naive_bayes import CategoricalNB
     from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
     from sklearn.svm import LinearSVC
     from sklearn.tree import DecisionTreeClassifier
 
@@ -36,8 +38,11 @@ def five_models(rows: int, columns: int, seed: int) -> dict[str, Any]:
             min_samples_leaf=5, max_samples=min(rows, ROWS_FOR_A_TREE), random_state=seed
         ),
         "Decision tree": DecisionTreeClassifier(max_depth=6, min_samples_leaf=10, random_state=seed),
-        # A column that one course alone uses has no variance when that course is left out.
-        "Naive Bayes": GaussianNB(var_smoothing=1e-2),
+        # In bands, since one column of nearly all zeros would outweigh the rest under a normal curve.
+        "Naive Bayes": make_pipeline(
+            FunctionTransformer(np.digitize, kw_args={"bins": BAND_EDGES}),
+            CategoricalNB(min_categories=len(BAND_EDGES) + 1),
+        ),
     }
 
 

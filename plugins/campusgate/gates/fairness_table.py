@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 
 from campusgate.errors import BadInput
 from campusgate.learning.encoding import as_numbers
-from campusgate.sources.reader import open_export, unreadable
+from campusgate.sources.reader import read_whole
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import NO, YES
 
@@ -55,16 +54,10 @@ class Columns:
 
 
 def read_columns(path: Path, names: Sequence[str]) -> Columns:
-    if not path.is_file():
-        raise BadInput(f"{path}: no such file.")
     wanted = list(dict.fromkeys(names))
     with sql.connect() as connection:
-        export = open_export(connection, path)
-        selected = ", ".join(f"nullif(trim({export.column(name)}), '')" for name in wanted)
-        try:
-            rows = connection.execute(f"SELECT {selected} FROM {export.relation} AS export").df()
-        except duckdb.InvalidInputException:
-            raise unreadable(path) from None
-        if export.rejects and (line := sql.scalar(connection, f"SELECT min(line) FROM {export.rejects}")):
-            raise BadInput(f"{path}, line {line}: not a row of this table. Mend or remove that line.")
+        export = read_whole(connection, path, "audited")
+        rows = connection.execute(
+            f"SELECT {', '.join(map(export.column, wanted))} FROM {export.relation} AS export"
+        ).df()
     return Columns(path, rows.set_axis(wanted, axis=1).astype("str"))

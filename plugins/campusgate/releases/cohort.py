@@ -136,7 +136,7 @@ def _from_records(
     """Outcomes are never features, even those that are not this release's targets, or not in this policy."""
     options = case.options(FeaturesOptions)
     protected = {fold(name) for name in case.spec.protected_under(case.policy)}
-    outcomes = {fold(name) for name in [*case.policy.outcomes, *Policy().outcomes]}
+    outcomes = {fold(name) for name in [*case.policy.outcomes, *Policy().outcomes, "grade_points"]}
     for name in options.columns:
         if fold(name) in protected:
             raise BadInput(f"release.columns: {name!r} is protected. To send it openly, list it under `attributes`.")
