@@ -90,8 +90,10 @@ class Audit:
         return "too few to tell" if self.one_sided and found == "within tolerance" else found
 
 
-def severity(gap: Gap) -> tuple[int, bool, float]:
-    return FINDINGS.index(gap.finding), gap.p is not None, max(gap.low, -gap.high) if gap.proven else gap.reach
+def severity(gap: Gap) -> tuple[int, bool, bool, float]:
+    """Among like findings, one about a single attribute and with figures to show is the plainest to report."""
+    size = max(gap.low, -gap.high) if gap.proven else gap.reach
+    return FINDINGS.index(gap.finding), not gap.intersection, gap.p is not None, size
 
 
 @dataclass(kw_only=True)
