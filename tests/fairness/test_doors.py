@@ -63,7 +63,7 @@ def test_the_gate_shows_that_censoring_narrowed_a_gap(institution):
     result = gate(institution, cohort(4000, 1), protect="disability")
     (rows,) = (table.rows for title, table in tables(result).items() if title.startswith("Gaps"))
     (row,) = (row for row in rows if row[:2] == ["disability: Y against N", "False positive rate"])
-    assert row[-1].startswith("narrowed it, from −")
+    assert row[-1].startswith("narrowed from −")
 
 
 def test_too_few_students_are_not_called_fair_and_a_spec_can_compare_models(institution):
@@ -137,6 +137,15 @@ def test_other_spellings_give_the_same_tests(scores, save):
 def test_bad_input_is_named_without_its_value(scores, save, change, more, message):
     code, found = cli_json("fairness", save(scores.assign(**change)), *ASK, *more)
     assert code == 2 and message in found["error"] and "S000007" not in found["error"]
+
+
+def test_a_model_that_leaves_a_group_unscored_does_not_pass(scores, save):
+    def verdict(rows):
+        return cli_json("fairness", save(rows), *ASK, "--tolerance", 0.3)[1]["gates"][0]
+
+    assert verdict(scores)["verdict"] == "pass"
+    found = verdict(pd.concat([scores, scores.head(50).assign(gender="X", score=None)]))
+    assert found["verdict"] == "flag" and "0% of students with gender X" in found["summary"]
 
 
 def test_the_command_compares_five_models(scores, save):

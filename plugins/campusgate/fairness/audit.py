@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from campusgate.errors import BadInput
 from campusgate.fairness.attributes import Attribute, attributes_of, share_below
 from campusgate.fairness.proportions import Rate, difference_interval, equality_test, tally
+from campusgate.leakage.groups import POOLED
 from campusgate.learning.students import student_numbers
 
 BINS = 5
@@ -68,7 +69,7 @@ class GroupRates:
 class Audit:
     gaps: list[Gap]
     groups: dict[str, list[GroupRates]]  # by attribute, without intersections
-    one_sided: bool  # whether every row has the same prediction
+    doubt: str  # why the gaps cannot show fairness even if all are small; else empty
     tolerance: float
     k: int
 
@@ -87,7 +88,7 @@ class Audit:
     @property
     def finding(self) -> Finding:
         found = self.worst.finding if self.worst else "too few to tell"
-        return "too few to tell" if self.one_sided and found == "within tolerance" else found
+        return "too few to tell" if self.doubt and found == "within tolerance" else found
 
 
 def severity(gap: Gap) -> tuple[int, bool, bool, float]:
@@ -125,10 +126,18 @@ class Auditor:
         return Audit(
             gaps=[self._gap(place, one, other, self.level / max(tests, 1)) for place, one, other in pairs],
             groups={attribute.name: groups for attribute, groups in rates if not attribute.intersection},
-            one_sided=bool(predicted.all() or not predicted.any()),
+            doubt=self._doubt(predicted),
             tolerance=self.tolerance,
             k=self.k,
         )
+
+    def _doubt(self, predicted: np.ndarray) -> str:
+        if predicted.all() or not predicted.any():
+            return "Every student gets the same prediction, so error rates say nothing about fairness."
+        for attribute in self.attributes_:
+            if attribute.groups == [POOLED] and not attribute.intersection:
+                return f"Too few to tell: no value of {attribute.name} is held by {self.k} students."
+        return ""
 
     def _rates(self, of: Attribute, truth: np.ndarray, predicted: np.ndarray, bins: np.ndarray) -> list[GroupRates]:
         count, used = len(of.groups), np.flatnonzero(np.bincount(bins)).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 
 from campusgate.fairness.audit import BINS, CRITERIA, Audit, Gap, GroupRates, severity
 from campusgate.fairness.comparison import Comparison
-from campusgate.fairness.wording import FINDING_NAMES, points, rate_name, recommendation, span
+from campusgate.fairness.wording import points, rate_name, recommendation, span
 from campusgate.reports.blocks import Block, Chart, Note, Table
 from campusgate.reports.charts import COLOURS, bars, chart
 
@@ -15,7 +15,7 @@ MOST_ROWS = 60
 MOST_BARS = 30
 MOST_COEFFICIENTS = 20
 PANELS = 3
-NOTICEABLE = 0.005
+NOTICEABLE = 0.01
 
 
 def audit_blocks(audit: Audit, model: str, outcome: str, uncensored: Audit | None = None) -> list[Block]:
@@ -26,7 +26,8 @@ def audit_blocks(audit: Audit, model: str, outcome: str, uncensored: Audit | Non
         "but not judged, since true rates may differ. Separation asks whether the model errs equally: the false "
         "positive rate is how often a true no is called yes, and the true positive rate how often a true yes is. "
         f"Sufficiency, or calibration, asks whether a score means the same in each group, in {BINS} bands from the "
-        "lowest scores to the highest."
+        "lowest scores to the highest, by the share who are truly yes. A proven gap is more than chance and may be "
+        "past the tolerance; a wide one is proven to be past it."
     )
     charts = [*_rates(audit, outcome), *_calibration(audit, outcome)]
     return [guide, grid({model: audit}), *charts, *gap_tables(audit, uncensored)]
@@ -42,8 +43,8 @@ def gap_tables(audit: Audit, uncensored: Audit | None = None) -> list[Block]:
     if crossed:
         unsure = sum(gap.finding == "too few to tell" for gap in crossed)
         text = (
-            f"Where two attributes meet, {len(crossed)} comparisons were made: {len(proven)} show a proven gap, and "
-            f"{unsure} have too few students to tell. Only proven gaps there count against the verdict."
+            f"Where two attributes meet, a gap is proven in {len(proven)} of {len(crossed)} comparisons, and "
+            f"the students are too few to tell in {unsure}. Only proven gaps there count against the verdict."
         )
         blocks.append(Note(text=text))
     return blocks
@@ -99,7 +100,7 @@ def _gaps(title: str, gaps: list[Gap], uncensored: Audit | None) -> Table:
             rate_name(gap),
             points(gap.difference),
             "–" if gap.p is None else span(gap.low, gap.high),
-            FINDING_NAMES[gap.finding],
+            f"proven {gap.finding}" if gap.proven else gap.finding,
             *([_change(before.get(_place(gap)), gap.difference)] if uncensored else []),
         ]
         for gap in gaps
@@ -116,8 +117,8 @@ def _change(before: float | None, after: float | None) -> str:
     if before is None or after is None:
         return "–"
     growth = abs(after) - abs(before)
-    verb = "kept its size" if abs(growth) < NOTICEABLE else "widened it" if growth > 0 else "narrowed it"
-    return f"{verb}, from {points(before)}"
+    verb = "steady" if abs(growth) < NOTICEABLE else "widened" if growth > 0 else "narrowed"
+    return f"{verb} from {points(before)}"
 
 
 def _rates(audit: Audit, outcome: str) -> list[Chart]:

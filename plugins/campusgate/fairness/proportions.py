@@ -24,7 +24,10 @@ class Rate:
     def interval(self, error: float) -> tuple[float, float]:
         """Wilson's, which misses with chance `error`."""
         z, rate = NormalDist().inv_cdf(1 - error / 2), self.value
-        centre, spread = rate + z**2 / (2 * self.size), z * sqrt(rate * (1 - rate) / self.size + (z / self.size) ** 2 / 4)
+        centre, spread = (
+            rate + z**2 / (2 * self.size),
+            z * sqrt(rate * (1 - rate) / self.size + (z / self.size) ** 2 / 4),
+        )
         shrink = 1 + z**2 / self.size
         return (centre - spread) / shrink, (centre + spread) / shrink
 

@@ -4,13 +4,6 @@ from campusgate.fairness.audit import BINS, Audit, Gap
 from campusgate.fairness.comparison import Comparison
 from campusgate.fairness.models import SIMPLEST
 
-FINDING_NAMES = {
-    "within tolerance": "within tolerance",
-    "too few to tell": "too few to tell",
-    "gap": "proven gap, perhaps past tolerance",
-    "wide gap": "proven gap, past tolerance",
-}
-
 
 def points(difference: float | None) -> str:
     return "–" if difference is None else f"{round(100 * difference, 1) + 0:+.1f}".replace("-", "−")
@@ -25,7 +18,7 @@ def rate_name(gap: Gap) -> str:
         "positive_rate": "Predicted yes",
         "false_positive_rate": "False positive rate",
         "true_positive_rate": "True positive rate",
-        "outcome_rate": f"Truly yes, score band {gap.bin}",
+        "outcome_rate": f"Calibration, band {gap.bin}",
     }[gap.measure]
 
 
@@ -38,8 +31,8 @@ def conclusion(audit: Audit, outcome: str) -> str:
         more = sum(gap.proven for gap in audit.judged) - 1
         others = f" The report lists {more} more." if more else ""
         return f"A proven gap in predicting {outcome}. {_example(worst, outcome)} {size} {tolerance}.{others}"
-    if audit.one_sided:
-        return f"Every student gets the same prediction of {outcome}, so error rates say nothing about fairness."
+    if audit.doubt:
+        return audit.doubt
     if worst.finding == "within tolerance":
         return (
             f"In predicting {outcome}, every gap in error rates and calibration by "
@@ -59,14 +52,16 @@ def recommendation(comparison: Comparison) -> str:
         f"{accuracy[SIMPLEST]:.1%} accuracy against {accuracy[lead.rival]:.1%} for the best other model, {lead.rival} "
         f"(a lead of {span(lead.low, lead.high)} points for the latter; paired test, p = {lead.p:.2g})"
     )
-    if max(accuracy.values()) <= comparison.baseline:
-        return f"Use none of them: always predicting the commoner outcome does as well ({comparison.baseline:.1%})."
     if lead.proven:
-        return (
+        advice = (
             f"{lead.rival} is recommended, if its lead is worth a model that is harder to explain. Logistic regression "
             f"is proven less accurate, with {evidence}."
         )
-    return f"Logistic regression is recommended: it is the simplest, and not proven less accurate. It has {evidence}."
+    else:
+        advice = f"Logistic regression is recommended: the simplest, and not proven worse. It has {evidence}."
+    if accuracy[comparison.recommended] <= comparison.baseline:
+        advice += f" But always predicting the commoner outcome is as accurate or more ({comparison.baseline:.1%})."
+    return advice
 
 
 def _example(gap: Gap, outcome: str) -> str:

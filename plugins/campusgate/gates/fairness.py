@@ -92,7 +92,7 @@ def _scores(features: pd.DataFrame, outcome: np.ndarray, students: pd.Series, se
         seen = folds != held_out
         hits, sizes = np.bincount(cells[seen], outcome[seen], count), np.bincount(cells[seen], minlength=count)
         chances[~seen] = ((hits + outcome.mean()) / (sizes + 1))[cells[~seen]]
-    return chances, "Rates of like rows"
+    return chances, "Averages of like rows"
 
 
 def _introduction(target: str, model: str, censored: bool) -> Note:

@@ -1,7 +1,7 @@
 """The fairness audit and the comparison of models on a user's own file, with no spec or policy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from campusgate.fairness.attributes import quartiles
 from campusgate.fairness.audit import LEVEL, Audit, Auditor
 from campusgate.fairness.comparison import Comparison, compare_models
 from campusgate.fairness.evidence import audit_blocks, comparison_blocks
-from campusgate.fairness.models import SIMPLEST
 from campusgate.features.outcomes import above_class_median, yes_or_no
 from campusgate.gates.fairness_table import Columns, read_columns
 from campusgate.gates.fairness_verdict import verdict
@@ -114,14 +113,18 @@ def audit_scores(
     cut = _threshold(table, scores, score, threshold, order)
     rows = _Rows(table, question, scores.notna())
     scores = scores[rows.kept]
-    notes = [*rows.notes, f"A {score} of {order[int(cut)] if order else f'{cut:g}'} or more predicts yes."]
+    notes = [*rows.notes, f"The prediction is yes where {score} is {order[int(cut)] if order else f'{cut:g}'} or more."]
     ranks = scores.rank()
     if ranks[rows.outcome == 1].mean() < ranks[rows.outcome == 0].mean():
         notes.append(
             f"A higher {score} makes {question.meaning} less likely. If it is a score of risk, name the outcome that "
             "it warns of with `--positive`."
         )
-    return Answer(file, question, rows.auditor.audit(rows.outcome, scores, cut), score, notes)
+    audit = rows.auditor.audit(rows.outcome, scores, cut)
+    if unscored := rows.unscored_group():
+        audit = replace(audit, doubt=unscored)
+        notes += [unscored] * (audit.finding != "too few to tell")
+    return Answer(file, question, audit, score, notes)
 
 
 def compare_on_file(file: Path, question: Question, features: Sequence[str], seed: int = 0) -> Answer:
@@ -132,11 +135,7 @@ def compare_on_file(file: Path, question: Question, features: Sequence[str], see
     given = pd.DataFrame({name: table.feature(name) for name in features})[rows.kept]
     courses = table.text(question.course)[rows.kept].fillna("") if question.course else np.zeros(len(given))
     found = compare_models(given, rows.outcome, courses, rows.students, rows.auditor, seed)
-    simplest = " (the simplest)" if found.recommended == SIMPLEST else ""
-    notes = [
-        *rows.notes,
-        f"The verdict and the gaps are those of the recommended model: {found.recommended}{simplest}.",
-    ]
+    notes = [*rows.notes, f"The verdict and the gaps are those of the recommended model: {found.recommended}."]
     return Answer(file, question, found.audits[found.recommended], found.recommended, notes, found)
 
 
@@ -168,6 +167,8 @@ class _Rows:
             references=question.references,
             intersections=question.intersections,
         ).fit(pd.DataFrame(attributes)[self.kept], self.students)
+        known = outcome.notna()
+        self._with_outcome = pd.DataFrame(attributes)[known], people[known], self.kept[known]
         self.notes = [
             f"{one.name} has no two groups of {question.k} students to compare. For numbers, try `--quartiles`."
             for one in self.auditor.attributes_
@@ -177,6 +178,20 @@ class _Rows:
             self.notes.append(f"Rows left out for lack of an outcome or a score: {students(lacking, question.k)}.")
         if not question.person:
             self.notes.append("Each row is taken to be one student. If not, name their id with `--person`.")
+
+    def unscored_group(self) -> str:
+        """A model that gives a group no scores would otherwise look fair, since those rows are left out."""
+        attributes, people, scored = self._with_outcome
+        if scored.all():
+            return ""
+        auditor = replace(self.auditor, references=None, intersections=False).fit(attributes, people)
+        for gap in auditor.audit(scored.astype(int), scored).gaps:
+            if gap.criterion == "independence" and gap.proven:
+                return (
+                    f"Scores are missing unevenly: {gap.rate:.0%} of students with {gap.attribute} {gap.group} have "
+                    f"one, against {gap.reference_rate:.0%} for {gap.reference}."
+                )
+        return ""
 
 
 def _threshold(table: Columns, scores: pd.Series, name: str, given: float | str | None, order: Sequence[str]) -> float:
