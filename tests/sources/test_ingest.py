@@ -69,4 +69,4 @@ def test_the_same_bytes_are_the_same_snapshot_and_it_cannot_be_changed(instituti
 
 def test_a_wrong_header_suggests_the_right_one(institution):
     with pytest.raises(BadInput, match="did you mean 'Banner ID'"):
-        load(institution, "s.csv", "Banner ID\n1\n", columns={"student_id": "BannerID"})
+        load(institution, "s.csv", "Banner ID\n1\n", columns={"student_id": "Baner ID"})

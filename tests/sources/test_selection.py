@@ -28,7 +28,7 @@ def chosen(institution):
 
     def choose(table, where, order=ORDER):
         with snapshot.connect() as connection:
-            clause = where_clause(connection, table, ReleaseOptions(where=where).where, order)
+            clause = where_clause(connection, table, ReleaseOptions(kind="features", where=where).where, order)
             return "".join(
                 s for (s,) in connection.execute(f"SELECT student_id FROM {table} WHERE {clause} ORDER BY 1").fetchall()
             )

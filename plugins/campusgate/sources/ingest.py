@@ -1,64 +1,91 @@
 """Turns a spec's sources into a snapshot, or finds the one that the same bytes made before."""
 
-import importlib
 import logging
-import pkgutil
+import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from types import ModuleType
 
-from campusgate.config import Source
+from campusgate.config import Limits, Source
 from campusgate.config.source import SourceRules
-from campusgate.errors import BadInput, Unavailable, suggestion
-from campusgate.sources import formats
-from campusgate.sources.intake import Intake
+from campusgate.sources.assembly import assemble
+from campusgate.sources.databases import UrlOf, load_query
+from campusgate.sources.finding import allowed_paths, paths_of
+from campusgate.sources.formats import format_of
+from campusgate.sources.loading import Loaded, load_files
+from campusgate.sources.parts import loading
+from campusgate.sources.reader import readable
 from campusgate.storage import digest, file_digest, new_folder
-from campusgate.warehouse import sql
-from campusgate.warehouse.snapshot import DATABASE, MANIFEST, SNAPSHOT_FORMAT, Manifest, Snapshot
+from campusgate.warehouse.snapshot import MANIFEST, SNAPSHOT_FORMAT, Snapshot
 from campusgate.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+TOLERATED = Limits().quarantined
+# Seeds follow a snapshot's id, so moving a file or rewording a query must not change it.
+NOT_IN_ID = {"path": True, "layout": True, "ids": {"path"}, "connection": True, "query": True}
+NOT_IN_ID |= {"history": True, "max_age_days": True}
 
-def ingest(sources: Sequence[Source], workspace: Workspace, rules: SourceRules | None = None) -> Snapshot:
-    inputs = _hashes(sources)
-    # Paths stay out of the id: seeds follow it, and renaming a file must not reroll a gate.
-    recipe = [
-        [source.model_dump(mode="json", exclude={"path"}, exclude_defaults=True), list(hashes.values())]
-        for source, hashes in zip(sources, inputs, strict=True)
-    ]
-    snapshot = Snapshot(workspace, digest([SNAPSHOT_FORMAT, recipe])[:24])
+
+def ingest(
+    sources: Sequence[Source],
+    workspace: Workspace,
+    rules: SourceRules | None = None,
+    *,
+    tolerated: float = TOLERATED,
+    url_of: UrlOf | None = None,
+) -> Snapshot:
+    """`tolerated` is the policy's share of quarantined rows. `url_of` finds a connection that the environment lacks."""
+    loaded = [load(source, workspace, rules, tolerated=tolerated, url_of=url_of) for source in sources]
+    snapshot = Snapshot(workspace, digest([SNAPSHOT_FORMAT, [_recipe(each) for each in loaded]])[:24])
     with workspace.lock(f"snapshot-{snapshot.id}"):
         if snapshot.folder.exists():
             log.info("The exports have not changed since snapshot %s", snapshot.id)
+            os.utime(snapshot.folder)  # `purge` goes by last use
             return snapshot
-        with new_folder(snapshot.folder) as folder:
-            with sql.connect(folder / DATABASE, spill_in=workspace.folder("scratch")) as connection:
-                intake = Intake(connection)
-                for source in sources:
-                    log.info("Loading %s", source.path)
-                    _format(source).load(source, intake)
-                rows = intake.finish()
-            if _hashes(sources) != inputs:
-                raise Unavailable("An export changed while it was being read. Run again once it is complete.")
-            manifest = Manifest(
-                created=datetime.now(UTC),
-                inputs={path: sha256 for hashes in inputs for path, sha256 in hashes.items()},
-                loads=intake.loads,
-                rows=rows,
-            )
-            (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2))
+        with new_folder(snapshot.folder) as folder, loading(workspace) as connection:
+            manifest = assemble(connection, loaded, folder)
+            for source in sources:
+                manifest.inputs |= _further_inputs(source)
+            (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
             for file in folder.iterdir():
                 file.chmod(0o400)
     return snapshot
 
 
-def _hashes(sources: Sequence[Source]) -> list[dict[str, str]]:
-    return [{str(path): file_digest(path) for path in _format(source).files(source)} for source in sources]
+def load(
+    source: Source,
+    workspace: Workspace,
+    rules: SourceRules | None = None,
+    *,
+    tolerated: float = TOLERATED,
+    url_of: UrlOf | None = None,
+) -> Loaded:
+    """Read one source. Several processes may each load one, and `ingest` then finds their work done."""
+    format_of(source)
+    rules = rules or SourceRules()
+    paths = allowed_paths(source, rules, workspace)
+    return load_files(source, paths, workspace, tolerated) if paths else load_query(source, rules, workspace, url_of)
 
 
-def _format(source: Source) -> ModuleType:
-    known = [module.name for module in pkgutil.iter_modules(formats.__path__)]
-    if source.format not in known:
-        raise BadInput(f"sources: format {source.format!r} is not known; {suggestion(source.format, known)}")
-    return importlib.import_module(f"{formats.__name__}.{source.format}")
+def exported(source: Source) -> datetime:
+    """When the source's newest file was written. A query is answered now."""
+    times = [path.stat().st_mtime for path in paths_of(source.path)] if source.path else []
+    return datetime.fromtimestamp(max(times), UTC) if times else datetime.now(UTC)
+
+
+def _recipe(loaded: Loaded) -> list[object]:
+    source = loaded.source
+    contents = [entry.content for entry in loaded.entries]
+    return [
+        source.model_dump(mode="json", exclude=NOT_IN_ID, exclude_defaults=True),  # type: ignore[arg-type]
+        sorted(contents) if all(part.events for part in loaded.parts) or format_of(source).accumulates else contents,
+        list(_further_inputs(source).values()),
+    ]
+
+
+def _further_inputs(source: Source) -> dict[str, str]:
+    hashes = {}
+    for path in filter(None, [source.layout, source.ids and source.ids.path]):
+        with readable(path):
+            hashes[str(path)] = file_digest(path)
+    return hashes

@@ -1,10 +1,13 @@
-"""The students who asked to be left out."""
+"""The students who asked to be left out. `Snapshot.connect` finds them by any of their ids."""
 
+import re
 from pathlib import Path
 
 from campusgate.errors import BadInput
-from campusgate.sources.reader import open_export
+from campusgate.sources.reader import Reading, open_export, read_whole
 from campusgate.warehouse import sql
+
+ROUNDED = re.compile(r"\d[.,]\d*E\+?\d+|\dE\+\d+", re.IGNORECASE)
 
 
 def read_opt_outs(path: Path | None) -> list[str]:
@@ -13,12 +16,18 @@ def read_opt_outs(path: Path | None) -> list[str]:
         return []
     if not path.is_file():
         raise BadInput(f"{path}: the policy's `opt_outs` file is missing. Nothing is released without it.")
+    if not path.stat().st_size:
+        raise BadInput(f"{path}: empty, as a failed export is. If nobody has opted out, keep the line `student_id`.")
     with sql.connect() as connection:
-        export = open_export(connection, path)
-        plain_list = len(export.columns) == 1 and not sql.find_column("student_id", export.columns)
-        column = export.column(export.columns[0] if plain_list else "student_id")
-        rows = connection.execute(f"SELECT trim({column}) FROM {export.relation} AS export").fetchall()
-        if export.rejects and (line := sql.scalar(connection, f"SELECT min(line) FROM {export.rejects}")):
-            raise BadInput(f"{path}, line {line}: not a row of this table. Mend it, or a student may be missed.")
-    # A plain list may have no header, and a header taken for an id leaves nobody out.
-    return sorted({student for (student,) in rows if student} | set(export.columns if plain_list else ()))
+        export = open_export(connection, path, Reading(decimal="none"))
+        plain = len(export.columns) == 1
+        column = None if plain else export.column("student_id")
+        # A plain list may have no header, and a header taken for an id leaves nobody out.
+        export = read_whole(connection, path, "listed", Reading(decimal="none", header=not plain))
+        rows = connection.execute(f"SELECT {column or '#1'} FROM {export.relation} AS export").fetchall()
+    ids = [id for (id,) in rows]
+    if None in ids:
+        raise BadInput(f"{path}, row {ids.index(None) + 1}: student_id is empty, so a student would be missed.")
+    for row in (row for row, id in enumerate(ids, start=1) if ROUNDED.fullmatch(id)):
+        raise BadInput(f"{path}, row {row}: a spreadsheet has rounded this id, as in 1.2E+11. Save the ids as text.")
+    return sorted(id for id in set(ids) if re.sub(r"[\W_]", "", id).casefold() != "studentid")

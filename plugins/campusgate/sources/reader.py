@@ -11,7 +11,7 @@ import duckdb
 from campusgate.errors import BadInput
 from campusgate.sources.files import archives, documents, layout, limits
 from campusgate.sources.files.delimited import open_delimited
-from campusgate.sources.files.export import Export, File, Reading, literal, unreadable
+from campusgate.sources.files.export import Export, File, Reading, unreadable
 from campusgate.sources.files.numbers import with_plain_numbers
 from campusgate.sources.files.text import Text, plain_text
 from campusgate.warehouse import sql
@@ -104,7 +104,7 @@ def readable(file: object) -> Iterator[None]:
 
 def _parquet(connection: sql.Connection, file: File, path: Path, reading: Reading) -> Export:
     """The fields of a struct become columns, as in `value.user_id`."""
-    relation = f"read_parquet({literal(path)}, hive_partitioning = false)"
+    relation = sql.parquet([path])
     try:
         found = connection.sql(f"FROM {relation}")
     except duckdb.Error:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 YES = ("1", "1.0", "true", "t", "yes", "y")
 NO = ("0", "0.0", "false", "f", "no", "n")
+UNNAMED = "all"  # the course or term of rows whose export names none
 
 
 @dataclass(frozen=True)
@@ -15,12 +16,25 @@ class Table:
     def types(self) -> dict[str, str]:
         return dict.fromkeys(self.key, "VARCHAR") | self.optional
 
+    @property
+    def empty(self) -> str:
+        """SQL for the table with no rows."""
+        columns = ", ".join(f'NULL::{kind} AS "{column}"' for column, kind in self.types.items())
+        return f"(SELECT {columns} WHERE false)"
+
 
 TABLES = {
     "students": Table(("student_id",)),
     "enrollments": Table(
         ("student_id", "term", "course"),
-        {"grade": "VARCHAR", "score": "DOUBLE", "credits": "DOUBLE", "passed": "BOOLEAN", "withdrew": "BOOLEAN"},
+        {
+            "grade": "VARCHAR",
+            "score": "DOUBLE",
+            "credits": "DOUBLE",
+            "passed": "BOOLEAN",
+            "withdrew": "BOOLEAN",
+            "grade_points": "DOUBLE",
+        },
     ),
     "student_terms": Table(("student_id", "term")),
     "courses": Table(("course",), {"subject": "VARCHAR", "prerequisite": "VARCHAR"}),

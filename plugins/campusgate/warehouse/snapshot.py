@@ -14,8 +14,10 @@ from campusgate.warehouse.schema import STUDENT_TABLES, TABLES
 from campusgate.workspace import Workspace
 
 SNAPSHOT_FORMAT = 1
-DATABASE = "snapshot.duckdb"
 MANIFEST = "manifest.json"
+QUARANTINE = "quarantine.csv"
+ALIASES = "aliases.parquet"  # every other id by which the exports know a student
+BOOKKEEPING = ("_fate", "_raw", "_event", "_staff", "_aliases", "_voids", "_instructor", "_load", "_row", "_source")
 
 
 class Load(BaseModel):
@@ -31,6 +33,32 @@ class Load(BaseModel):
     def rows(self) -> int:
         return self.loaded + sum(self.skipped.values()) + sum(self.quarantined.values())
 
+    @property
+    def quarantined_share(self) -> float:
+        return sum(self.quarantined.values()) / max(self.rows, 1)
+
+    def set_aside(self, rows: int, why: str, *, fault: bool) -> None:
+        counts = self.quarantined if fault else self.skipped
+        counts[why] = counts.get(why, 0) + rows
+        self.loaded -= rows
+
+
+class Match(BaseModel):
+    """How many of one source's people were found in an id mapping, or among the students."""
+
+    source: str
+    against: str
+    people: int
+    matched: int
+
+
+class Activity(BaseModel):
+    """One source's activity. Snapshots share its files, so what depends on other files is applied on reading."""
+
+    files: list[str]
+    filtered: bool  # the files hold rows that were set aside
+    placement: str | None  # a file that gives each student, term and course that is kept its final name
+
 
 class Manifest(BaseModel):
     format: int = SNAPSHOT_FORMAT
@@ -38,6 +66,12 @@ class Manifest(BaseModel):
     inputs: dict[str, str]  # file: SHA-256
     loads: list[Load]
     rows: dict[str, int]  # by canonical table
+    expected: list[str]  # the tables that the sources set out to fill
+    activity: list[Activity]
+    first: datetime | None  # of timed activity
+    last: datetime | None
+    matches: list[Match]
+    doubts: list[str]  # for the reviewers to judge
 
 
 class Snapshot:
@@ -57,11 +91,47 @@ class Snapshot:
 
     @contextmanager
     def connect(self, without_students: Collection[str] = ()) -> Iterator[sql.Connection]:
-        """A scratch database in which the canonical tables are read-only views."""
+        """A scratch database in which the canonical tables are read-only views.
+
+        `left_out` lists the students whom `without_students` names, by any of their ids, however a spreadsheet or a
+        typist has respelled it.
+        """
+        relations = {table: sql.parquet([self.folder / f"{table}.parquet"]) for table in TABLES}
+        relations["activity"] = self._activity()
         with sql.connect(spill_in=self.workspace.folder("scratch")) as connection:
-            connection.execute(f"ATTACH {sql.text(self.folder / DATABASE)} AS snapshot (READ_ONLY)")
-            connection.execute("CREATE TABLE left_out AS SELECT unnest(?::VARCHAR[]) AS id", [list(without_students)])
-            for table in TABLES:
+            named = f"SELECT {loosely('id')} FROM unnest([{sql.texts(without_students)}]::VARCHAR[]) AS named(id)"
+            is_named = f"{loosely('alias')} IN ({named})" if without_students else "false"
+            connection.execute(
+                f"CREATE TABLE left_out AS SELECT DISTINCT student_id AS id FROM {sql.parquet([self.folder / ALIASES])} "
+                f"WHERE {is_named}"
+            )
+            for table, relation in relations.items():
                 keep = "student_id NOT IN (FROM left_out)" if without_students and table in STUDENT_TABLES else "true"
-                connection.execute(f"CREATE VIEW {table} AS FROM snapshot.{table} WHERE {keep}")
+                connection.execute(f"CREATE VIEW {table} AS FROM {relation} WHERE {keep}")
             yield connection
+
+    def _activity(self) -> str:
+        key = TABLES["activity"].key
+        selects = [TABLES["activity"].empty]
+        for activity in self.manifest.activity:
+            files = sql.parquet((self.folder / name for name in activity.files), "union_by_name = true")
+            rows = f"(SELECT {public_columns()} FROM {files} {'WHERE _fate IS NULL' if activity.filtered else ''})"
+            if activity.placement:
+                same = " AND ".join(f"placed.own_{column} = own.{column}" for column in key)
+                rows = (
+                    f"(SELECT own.* REPLACE ({', '.join(f'placed.{column} AS {column}' for column in key)}) "
+                    f"FROM {rows} AS own JOIN {sql.parquet([self.folder / activity.placement])} AS placed ON {same})"
+                )
+            selects.append(rows)
+        return f"({' UNION ALL BY NAME '.join(selects)})"
+
+
+def public_columns() -> str:
+    return f"COLUMNS(lambda name: name NOT IN ({sql.texts(BOOKKEEPING)}))"
+
+
+def loosely(student_id: str) -> str:
+    """SQL for an id without what spreadsheets change: case, leading zeros, and the dress of a number."""
+    text = f"lower(trim({student_id}, ' ''\"='))"
+    number = f"regexp_replace(regexp_replace({text}, '[.,]0{{1,2}}$', ''), '[-,. ]', '', 'g')"
+    return f"ltrim(CASE WHEN regexp_full_match({text}, '\\d[-\\d,. ]*') THEN {number} ELSE {text} END, '0')"

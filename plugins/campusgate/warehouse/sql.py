@@ -1,7 +1,8 @@
 """Small helpers over DuckDB. Users' text reaches SQL only through `name`, `text` or a parameter."""
 
+import glob
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,24 @@ def names(identifiers: Iterable[str]) -> str:
 
 def texts(values: Iterable[object]) -> str:
     return ", ".join(map(text, values))
+
+
+def lookup(value: str, meanings: Mapping[str, object]) -> str:
+    """SQL for what `value` means, as text; NULL if it is not listed. Unlike a join, it keeps the rows' order."""
+    if not meanings:
+        return "NULL::VARCHAR"
+    return f"[{texts(meanings.values())}][enum_code(try_cast({value} AS ENUM({texts(meanings)})))::INTEGER + 1]"
+
+
+def parquet(paths: Iterable[Path], *options: str) -> str:
+    """SQL that reads these files, whatever their folders are called."""
+    listed = texts(glob.escape(str(path)) for path in paths)
+    return f"read_parquet({', '.join([f'[{listed}]', 'hive_partitioning = false', *options])})"
+
+
+def save(connection: Connection, query: str, path: Path) -> int:
+    """Write the query's rows as Parquet, and count them."""
+    return scalar(connection, f"COPY ({query}) TO {text(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false)")
 
 
 def row(connection: Connection, query: str) -> tuple[Any, ...]:

@@ -17,6 +17,8 @@ def ordered_terms(connection: sql.Connection, declared: Sequence[str], also: Seq
         return list(dict.fromkeys(declared))
     if all(re.fullmatch(r"\d+", term) for term in terms):
         return sorted(terms, key=int)
+    if all(re.fullmatch(r"\d{4}-\d [A-Za-z ]+", term) for term in terms):  # as a source's `terms` spells them
+        return sorted(terms)
     # A year and then digits, or a month letter as in OULAD. Seasons do not sort by their spelling.
     if len(terms) == 1 or all(re.fullmatch(r"\d{4}([-/. ]\d\d?(-\d\d)?|[A-EG-L])", term) for term in terms):
         return sorted(terms, key=lambda term: [part.zfill(4) for part in re.findall(r"\d+|[A-Z]", term)])

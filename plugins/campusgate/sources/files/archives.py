@@ -4,7 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 from uuid import uuid4
 
@@ -13,6 +13,7 @@ from isal import igzip, isal_zlib
 from campusgate.errors import BadInput
 from campusgate.sources.files import limits
 from campusgate.sources.files.export import File, unreadable
+from campusgate.sources.finding import is_clutter
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
@@ -22,12 +23,6 @@ MOST_LAYERS = 3
 def opening(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(8)
-
-
-def is_clutter(name: str) -> bool:
-    """What systems leave beside exports: hidden files, editors' locks and job markers."""
-    parts = PurePosixPath(name).parts
-    return "__MACOSX" in parts or parts[-1].startswith((".", "~$", "_SUCCESS")) or parts[-1] == "Thumbs.db"
 
 
 def members(path: Path) -> list[File]:
@@ -40,7 +35,7 @@ def members(path: Path) -> list[File]:
         return [File(path)]
     if len(names) > limits.ARCHIVE_MEMBERS:
         raise BadInput(f"{path}: holds more than the limit of {limits.ARCHIVE_MEMBERS:,} files. Split it.")
-    return [File(path, name) for name in sorted(names) if not name.endswith("/") and not is_clutter(name)]
+    return [File(path, name) for name in sorted(names) if not name.endswith("/") and not is_clutter(Path(name))]
 
 
 def only_member(path: Path) -> File:

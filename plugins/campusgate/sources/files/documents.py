@@ -32,10 +32,10 @@ def records(file: File, text: Text) -> str:
     )
 
 
-def unwrapped(relation: str, key: str) -> str:
-    """Records, with each envelope replaced by the records in its array `key`."""
+def unwrapped(relation: str, key: str, only_with: str) -> str:
+    """Records, with each envelope replaced by the records in its array `key`. An envelope has the key `only_with`."""
+    wrapped = f"contains(json, '\"{only_with}\"') AND json_type(json, '$.{key}') = 'ARRAY'"
     inside = f"json_extract(json, '$.{key}[*]')"
-    wrapped = f"regexp_matches(json, '\"{key}\"\\s*:\\s*\\[') AND json_type(json, '$.{key}') = 'ARRAY'"
     return f"(SELECT unnest(CASE WHEN {wrapped} THEN {inside} ELSE [json] END) AS json FROM {relation})"
 
 

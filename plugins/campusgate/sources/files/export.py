@@ -2,7 +2,7 @@
 
 import glob
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from campusgate.errors import BadInput
@@ -77,6 +77,11 @@ class Export:
 
     def optional(self, *wanted: str) -> str:
         return self.column(*wanted) if self.find(*wanted) else "NULL::VARCHAR"
+
+    def deriving(self, **values: str) -> "Export":
+        """The same rows with further values, each computed once and known to SQL as `export.NAME`."""
+        added = ", ".join(f"{value} AS {name}" for name, value in values.items())
+        return replace(self, relation=f"(SELECT *, {added} FROM {self.relation} AS export)")
 
 
 def unreadable(file: object) -> BadInput:

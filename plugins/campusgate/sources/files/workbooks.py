@@ -45,8 +45,8 @@ def _sheet(file: File, book: CalamineWorkbook, reading: Reading) -> Any:
             raise BadInput(
                 f"{file}: sheet: there is no {reading.sheet!r}; {suggestion(reading.sheet, book.sheet_names)}"
             )
-        return book.get_sheet_by_name(reading.sheet)
-    sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        return book.get_sheet_by_name(reading.sheet, load_merged_cells=False)
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     used = [sheet for sheet in sheets if sheet.height] or sheets[:1]
     tables = [sheet for sheet in used if sheet.width > 1 and sheet.height > 1 and reading.header] or used
     if len(tables) > 1:

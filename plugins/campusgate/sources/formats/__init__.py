@@ -1,5 +1,41 @@
-"""One module for each export format, named as specs name it. Each has two functions:
+"""One module for each export format, named as specs name it. Each defines `FORMAT`."""
 
-files(source) -> list[Path]    every file that `load` will read
-load(source, intake) -> None   maps their rows onto the canonical tables
-"""
+import importlib
+import pkgutil
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from campusgate.config import Source
+from campusgate.errors import BadInput, suggestion
+
+if TYPE_CHECKING:
+    from campusgate.sources.intake import Intake
+    from campusgate.sources.loading import Loaded
+    from campusgate.sources.staging import Stage
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    read: Callable[["Intake"], None]  # maps one file's rows; done once for those bytes
+    combine: Callable[["Stage", "Loaded"], None] = lambda stage, loaded: None  # does what takes several files
+    signs: tuple[tuple[str, ...], ...] = ()  # for `inspect`: sets of columns, any of which marks the format
+    together: Collection[str] | None = None  # the lower-case names of files that are read as one set
+    accumulates: bool = False  # an LMS's log: it names staff too, and its events outlive their files
+    immutable: bool = False  # two events with one id must be equal
+    grades: str | None = None  # the preset that its grades follow
+
+
+def formats() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__)]
+
+
+def named(name: str) -> Format:
+    if name not in formats():
+        raise BadInput(f"sources: format {name!r} is not known; {suggestion(name, formats())}")
+    return importlib.import_module(f"{__name__}.{name}").FORMAT
+
+
+def format_of(source: Source) -> Format:
+    return named(source.format)

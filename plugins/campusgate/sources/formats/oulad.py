@@ -1,37 +1,26 @@
 """The Open University Learning Analytics Dataset (Kuzilek, Hlosta and Zdrahal), as a folder of its CSV files."""
 
-from pathlib import Path
-
-from campusgate.config import Source
 from campusgate.errors import BadInput
+from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
-from campusgate.sources.reader import Export
+from campusgate.sources.loading import Loaded
+from campusgate.sources.reader import Export, read_whole
+from campusgate.sources.staging import Stage
+from campusgate.warehouse import sql
 
 NEEDED = ("studentInfo", "vle", "studentVle")
-OF_STUDENT = ("gender", "region", "highest_education", "imd_band", "age_band", "disability")
-OF_ENROLMENT = ("final_result", "num_of_prev_attempts", "studied_credits")
+OF_STUDENT = ["gender", "region", "highest_education", "imd_band", "age_band", "disability"]
+OF_ENROLMENT = ["final_result", "num_of_prev_attempts", "studied_credits"]
 
 
-def files(source: Source) -> list[Path]:
-    if not source.path.is_dir():
-        raise BadInput(f"{source.path}: no such folder. For `format: oulad`, give the folder that holds its CSV files.")
-    present = {path.name.split(".")[0].casefold(): path for path in sorted(source.path.iterdir(), reverse=True)}
+def read(intake: Intake) -> None:
+    files = {file.stem: file for file in intake.files}
     for name in NEEDED:
-        if name.casefold() not in present:
-            raise BadInput(f"{source.path}: {name}.csv is missing. An OULAD export needs {', '.join(NEEDED)}.")
-    return [present[name.casefold()] for name in NEEDED]
-
-
-def load(source: Source, intake: Intake) -> None:
-    info, sites, clicks = (intake.open(path) for path in files(source))
-    key, result = _key(info), f"lower({info.column('final_result')})"
-    order = f"PARTITION BY {key['student_id']} ORDER BY {key['term']}, {key['course']}"
-    intake.load(
-        info,
-        "students",
-        {"student_id": key["student_id"], **_values(info, OF_STUDENT)},
-        skip={"a further enrolment of the same student": f"row_number() OVER ({order}) > 1"},
-    )
+        if name.casefold() not in files:
+            raise BadInput(f"{intake.source.path}: {name}.csv is missing. An OULAD export needs {', '.join(NEEDED)}.")
+    # Some copies of the data set write a missing value as a question mark.
+    info = intake.open(files["studentinfo"], missing=("?",))
+    result = f"lower({info.column('final_result')})"
     outcomes = {
         "passed": f"({result} IN ('pass', 'distinction'))::VARCHAR",
         "withdrew": f"({result} = 'withdrawn')::VARCHAR",
@@ -39,22 +28,24 @@ def load(source: Source, intake: Intake) -> None:
     intake.load(
         info,
         "enrollments",
-        {**key, **outcomes, **_values(info, OF_ENROLMENT)},
+        {**_key(info), **outcomes, **{name: info.column(name) for name in OF_STUDENT + OF_ENROLMENT}},
         faults={"final_result is not one of OULAD's": f"{result} NOT IN ('pass', 'distinction', 'fail', 'withdrawn')"},
     )
-    kinds = (
-        f"SELECT {sites.column('id_site')} AS site, min({sites.column('activity_type')}) AS kind "
-        f"FROM {sites.relation} AS export GROUP BY 1"
-    )
+    sites = read_whole(intake.connection, files["vle"], "sites", intake.reading)
+    site, kind = sites.column("id_site"), sites.column("activity_type")
+    kinds = f"SELECT {site}, min({kind}) FROM sites AS export WHERE {site} NOTNULL AND {kind} NOTNULL GROUP BY 1"
+    clicks = intake.open(files["studentvle"])
     activity = {"day": clicks.column("date"), "item": clicks.column("id_site"), "count": clicks.column("sum_click")}
-    intake.connection.execute(f"CREATE OR REPLACE TEMP TABLE sites AS {kinds}")
     intake.load(
-        clicks,
+        clicks.deriving(_kind=sql.lookup(activity["item"], dict(intake.connection.execute(kinds).fetchall()))),
         "activity",
-        {**_key(clicks), **activity, "activity_type": "sites.kind"},
-        joins=f"LEFT JOIN sites ON sites.site = {activity['item']}",
-        faults={"id_site is not in vle": "sites.kind IS NULL", "sum_click is empty": f"{activity['count']} IS NULL"},
+        {**_key(clicks), **activity, "activity_type": "_kind"},
+        faults={"id_site is not in vle": "_kind IS NULL", "sum_click is empty": f"{activity['count']} IS NULL"},
     )
+
+
+def combine(stage: Stage, loaded: Loaded) -> None:
+    stage.describe_students("enrollments", OF_STUDENT, "term, course")
 
 
 def _key(export: Export) -> dict[str, str]:
@@ -62,6 +53,10 @@ def _key(export: Export) -> dict[str, str]:
     return {column: export.column(header) for column, header in headers.items()}
 
 
-def _values(export: Export, columns: tuple[str, ...]) -> dict[str, str]:
-    """Some copies of the data set write a missing value as a question mark."""
-    return {column: f"nullif({export.column(column)}, '?')" for column in columns}
+FORMAT = Format(
+    "The Open University Learning Analytics Dataset",
+    read,
+    combine,
+    signs=(("code_module", "code_presentation", "id_student"),),
+    together=[name.casefold() for name in NEEDED],
+)

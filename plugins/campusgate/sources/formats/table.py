@@ -1,47 +1,30 @@
 """Any table whose columns the spec maps onto a canonical one."""
 
-from pathlib import Path
-
-from campusgate.config import Source
 from campusgate.errors import BadInput
+from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
-from campusgate.sources.reader import Export, matching_files
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
 
-# What a file that covers a single course or term is filed under.
-UNNAMED = "all"
 
-
-def files(source: Source) -> list[Path]:
-    return matching_files(source.path)
-
-
-def load(source: Source, intake: Intake) -> None:
+def read(intake: Intake) -> None:
+    source = intake.source
     if source.table is None:
-        raise BadInput(f"sources: say which `table` {source.path.name} fills; choose from {', '.join(TABLES)}")
-    for path in files(source):
-        export = intake.open(path)
-        columns = _mapped(export, source.table, source.columns)
-        if source.table == "students" and "student_id" not in columns:
-            earlier = sum(load.rows for load in intake.loads if load.table == "students")
-            columns["student_id"] = f"({earlier} + row_number() OVER ())::VARCHAR"
-        if source.table in {"activity", "enrollments"}:
-            columns = {"course": sql.text(UNNAMED), "term": sql.text(UNNAMED)} | columns
-        if source.table == "activity":
-            columns = {"count": "'1'"} | columns
-        for column in TABLES[source.table].key:
-            if column not in columns:
-                raise BadInput(f"{path}: no column is {column}. Name its header: `columns: {{{column}: HEADER}}`.")
-        intake.load(export, source.table, columns)
+        raise BadInput(f"sources: say which `table` {intake.file.name} fills; choose from {', '.join(TABLES)}")
+    export = intake.open()
+    for name in source.ignore:
+        export.header(name)
+    columns = intake.declared(export) | intake.attributes(export, export.columns)
+    for name in TABLES[source.table].types:
+        # `Student ID` is student_id.
+        if not sql.find_column(name, columns) and (header := export.find(name)) in columns:
+            columns[name] = columns.pop(header)
+    if source.table == "activity" and (event := sql.find_column("event_id", columns)):
+        columns["_event"] = columns.pop(event)
+    if source.table == "students" and not sql.find_column("student_id", columns):
+        columns["student_id"] = "''"
+        intake.contents.marks.append("numbered")
+    intake.load(export, source.table, columns)
 
 
-def _mapped(export: Export, table: str, declared: dict[str, str]) -> dict[str, str]:
-    """Declared columns under their new names, and the rest under their own."""
-    headers = {name: sql.require_column(header, export.columns, str(export.path)) for name, header in declared.items()}
-    taken = {name.casefold() for name in [*headers, *headers.values()]}
-    headers |= {header: header for header in export.columns if header.casefold() not in taken}
-    return {
-        sql.find_column(name, TABLES[table].types) or name: f"nullif(trim({export.column(header)}), '')"
-        for name, header in headers.items()
-    }
+FORMAT = Format("A plain table", read)

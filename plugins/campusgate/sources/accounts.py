@@ -1,0 +1,85 @@
+"""What became of every input row, and the quarantine that lists the bad ones."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from campusgate.sources.loading import Loaded
+from campusgate.warehouse import sql
+from campusgate.warehouse.snapshot import Load
+
+COPY = "the same bytes as another file"
+
+
+class Accounts:
+    """A staged row's `_load` is its place in `loads`. Activity's is negative, and stands for the whole source."""
+
+    def __init__(self, connection: sql.Connection) -> None:
+        self.connection = connection
+        self.loads: list[Load] = []
+        self._activity: dict[int, dict[int, Path]] = defaultdict(dict)  # by source and load, the file of keys
+        self._quarantines: dict[int, Path] = {}
+        connection.execute(
+            "CREATE TABLE fates (_load INTEGER, _row BIGINT, why VARCHAR, fault BOOLEAN, content VARCHAR)"
+        )
+
+    def open(self, number: int, loaded: Loaded) -> dict[str, str]:
+        """Open an account for each file of a source, and return a query for each of its tables."""
+        files: dict[str, dict[int, Path]] = defaultdict(dict)
+        for entry, part in zip(loaded.entries, loaded.parts, strict=True):
+            for piece in part.contents.pieces:
+                table = piece.load.table
+                files[table][len(self.loads)] = part.file(piece, "keys" if table == "activity" else "rows")
+                if piece.load.quarantined:
+                    self._quarantines[len(self.loads)] = part.file(piece, "quarantine")
+                self.loads.append(piece.load.model_copy(update={"file": entry.names[piece.input]}, deep=True))
+        for entry, part in loaded.copies:
+            for piece in part.contents.pieces:
+                skipped = {COPY: piece.load.rows}
+                self.loads.append(
+                    Load(file=entry.names[piece.input], table=piece.load.table, loaded=0, skipped=skipped)
+                )
+        files.pop("none", None)
+        queries = {
+            table: f"SELECT * EXCLUDE (_fate, _raw) FROM {_with_loads(found)} WHERE _fate IS NULL"
+            for table, found in files.items()
+        }
+        if "activity" in files:
+            self._activity[number] = files["activity"]
+            self.connection.execute(f"""
+                CREATE TABLE keys_{number} AS SELECT *, row_number() OVER () AS _row FROM (
+                    SELECT student_id, term, course, sum(_rows)::BIGINT AS _rows, max(_aliases) AS _aliases,
+                           coalesce(bool_or(_staff), false) AS _staff
+                    FROM {sql.parquet(files["activity"].values())} GROUP BY ALL)""")
+            own = "student_id AS own_student_id, term AS own_term, course AS own_course"
+            queries["activity"] = f"SELECT *, {own}, {-1 - number} AS _load FROM keys_{number}"
+        return queries
+
+    def close(self, quarantine: Path) -> list[Load]:
+        fates = ["SELECT *, 1 AS rows FROM fates WHERE _load >= 0"]
+        for number, files in self._activity.items():
+            if sql.scalar(self.connection, f"SELECT EXISTS (FROM fates WHERE _load = {-1 - number})"):
+                fates.append(f"""
+                    SELECT own._load, NULL, why, fault, content, own._rows
+                    FROM (FROM fates JOIN keys_{number} USING (_row) WHERE _load = {-1 - number})
+                    JOIN {_with_loads(files)} AS own USING (student_id, term, course)""")
+        self.connection.execute(f"CREATE TABLE all_fates AS {' UNION ALL '.join(fates)}")
+        counted = "SELECT _load, why, fault, sum(rows) FROM all_fates GROUP BY ALL ORDER BY ALL"
+        for load, why, fault, rows in self.connection.execute(counted).fetchall():
+            self.loads[load].set_aside(rows, why, fault=fault)
+        self._write_quarantine(quarantine)
+        return self.loads
+
+    def _write_quarantine(self, path: Path) -> None:
+        rows = "SELECT _load, _row AS row, NULL::BIGINT AS line, why AS reason, content FROM all_fates WHERE fault"
+        if self._quarantines:
+            rows += f" UNION ALL SELECT _load, row, line, reason, content FROM {_with_loads(self._quarantines)}"
+        # No cell begins as a spreadsheet formula does: the content is JSON, and the name is a relative path.
+        names = f"[{sql.texts(f'./{load.file}' for load in self.loads)}][_load + 1]"
+        listed = f"SELECT {names} AS file, row, line, reason, content FROM ({rows}) ORDER BY _load, row, line"
+        self.connection.execute(f"COPY ({listed}) TO {sql.text(path)} (FORMAT csv)")
+
+
+def _with_loads(files: dict[int, Path]) -> str:
+    """The files' rows, each with its `_load` and `_row`."""
+    rows = sql.parquet(files.values(), "union_by_name = true")
+    return f"(SELECT *, {list(files)}[file_index::INTEGER + 1] AS _load, file_row_number + 1 AS _row FROM {rows})"

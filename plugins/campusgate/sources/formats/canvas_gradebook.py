@@ -1,0 +1,44 @@
+"""The CSV export of one course's Canvas gradebook."""
+
+import re
+
+from campusgate.sources.formats import Format
+from campusgate.sources.intake import Intake, aliases
+from campusgate.sources.reader import Export
+from campusgate.warehouse import sql
+
+TEST_STUDENT = ("student, test", "test student")
+
+
+def read(intake: Intake) -> None:
+    # EX is excused, and N/A is not assigned.
+    export = intake.open(missing=("EX", "N/A"), repeated_names=True)
+    own, sis = export.column("ID"), export.optional("SIS User ID")
+    by_sis = export.find("SIS User ID") and not intake.source.ids
+    name = f"coalesce({export.optional('Student')}, {export.optional('LastName')} || ', ' || {export.optional('FirstName')})"  # noqa: E501
+    assignments = [header for header in export.columns if re.search(r"\(\d+\)$", header)]
+    columns = {
+        "student_id": f"coalesce({sis}, 'canvas:' || {own})" if by_sis else own,
+        "score": _total(export, "Score"),
+        "grade": _total(export, "Grade"),
+        "section": export.optional("Section"),
+        **intake.attributes(export, assignments),
+        **aliases(own, sis, export.optional("SIS Login ID"), export.optional("Integration ID")),
+    }
+    intake.load(
+        export,
+        "enrollments",
+        columns | intake.declared(export),
+        skip={
+            "a row of posting policies or points possible": f"{own} IS NULL AND coalesce({name}, '') NOT LIKE '%,%'",
+            "the Test Student": f"{sis} IS NULL AND lower({name}) IN ({sql.texts(TEST_STUDENT)})",
+        },
+    )
+
+
+def _total(export: Export, what: str) -> str:
+    """A teacher's override, or else the total that counts ungraded work as zero."""
+    return f"coalesce({export.optional(f'Override {what}')}, {export.optional(f'Final {what}', f'Current {what}')})"
+
+
+FORMAT = Format("A Canvas gradebook", read, signs=(("ID", "SIS Login ID", "Section"), ("Student", "ID", "Section")))

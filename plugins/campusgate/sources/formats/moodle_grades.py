@@ -1,0 +1,30 @@
+"""Moodle's export of one course's grades."""
+
+import re
+
+from campusgate.sources.formats import Format
+from campusgate.sources.intake import Intake, aliases
+
+
+def read(intake: Intake) -> None:
+    export = intake.open(missing=("-",), repeated_names=True)
+    declared = intake.declared(export)
+    ids = [export.optional("ID number"), export.optional("Username"), export.optional("Email address")]
+    if "student_id" not in declared:
+        export.header("ID number", "Username", "Email address")
+    items = [name for name in export.columns if re.search(r":.*\((Real|Percentage|Letter)\)", name)]
+    columns = {
+        "student_id": f"coalesce({', '.join(ids)})",
+        "score": export.optional("Course total (Percentage)", "Course total (Real)", "Course total"),
+        "grade": export.optional("Course total (Letter)"),
+        **{name: f"rtrim({cell}, '% ')" for name, cell in intake.attributes(export, items).items()},
+        **aliases(*ids),
+    }
+    intake.load(export, "enrollments", columns | declared)
+
+
+FORMAT = Format(
+    "Moodle's grade export",
+    read,
+    signs=(("Last downloaded from this course",), ("Course total (Real)",), ("Course total (Percentage)",)),
+)

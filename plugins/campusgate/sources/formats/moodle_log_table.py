@@ -1,0 +1,47 @@
+"""A dump of Moodle's table logstore_standard_log."""
+
+from campusgate.sources.activity_types import activity_type
+from campusgate.sources.formats import Format
+from campusgate.sources.intake import Intake
+from campusgate.warehouse import sql
+
+MODULE_CONTEXT = "70"
+# What only a teacher or an administrator can do. `edulevel` will not serve: grading a quiz is logged as the student's.
+TEACHING = [
+    *(f"course_{what}_{how}" for what in ("module", "section") for how in ("created", "updated", "deleted")),
+    *("course_created", "course_updated", "course_backup_created", "grade_item_created", "grade_item_deleted"),
+    *("submission_graded", "grading_table_viewed", "grading_form_viewed", "all_submissions_downloaded"),
+]
+
+
+def read(intake: Intake) -> None:
+    export = intake.open(decimal="none", missing=("NULL", "\\N"))
+    user, course, real = export.column("userid"), export.column("courseid"), export.optional("realuserid")
+    event = f"string_split(ltrim({export.column('eventname')}, '\\'), '\\')"
+    export = export.deriving(_plugin=f"{event}[1]", _deed=f"{event}[-1]")
+    word = "CASE WHEN starts_with(_plugin, 'mod_') THEN _plugin[5:] ELSE split_part(_plugin, '_', 1) END"
+    in_module = f"{export.optional('contextlevel')} = '{MODULE_CONTEXT}'"
+    intake.load(
+        export.deriving(_word=word),
+        "activity",
+        {
+            "student_id": user,
+            "course": course,
+            "time": export.column("timecreated"),
+            "item": f"CASE WHEN {in_module} THEN {export.optional('contextinstanceid')} ELSE 'course' END",
+            "activity_type": activity_type("_word", intake.source),
+            "_event": export.optional("id"),
+            "_staff": f"{sql.lookup('_deed', dict.fromkeys(TEACHING, 'yes'))} NOTNULL OR _plugin = 'report_log'",
+        },
+        skip={
+            "done by a scheduled task or a restore": f"{export.optional('origin')} IN ('cli', 'restore')",
+            "done by no user": f"{user} IN ('0', '-1')",
+            "done by staff logged in as the student": f"{real} NOT IN ('0', {user})",
+            "an anonymous event": f"{export.optional('anonymous')} IN ('1', 'true', 't')",
+            "outside any course": f"coalesce({course}, '0') IN ('0', '1')",
+        },
+        clock="unix",
+    )
+
+
+FORMAT = Format("Moodle's log table", read, signs=(("eventname", "userid", "timecreated"),), accumulates=True)

@@ -1,0 +1,147 @@
+"""OneRoster 1.1 and 1.2 in CSV: bulk sets and the deltas after them, each a folder or a zip."""
+
+from campusgate.errors import BadInput
+from campusgate.sources.formats import Format
+from campusgate.sources.intake import Intake
+from campusgate.sources.loading import Loaded
+from campusgate.sources.reader import read_whole
+from campusgate.sources.staging import Stage
+from campusgate.warehouse import sql
+
+RACES = {
+    "americanIndianOrAlaskaNative": "American Indian or Alaska Native",
+    "asian": "Asian",
+    "blackOrAfricanAmerican": "Black or African American",
+    "nativeHawaiianOrOtherPacificIslander": "Native Hawaiian or Other Pacific Islander",
+    "white": "White",
+}
+# Names and passwords are never read.
+USED = {
+    "users": ["role", "identifier", "username", "email", "grades"],
+    "roles": ["userSourcedId", "role"],
+    "demographics": ["birthDate", "sex", *RACES, "demographicRaceTwoOrMoreRaces", "hispanicOrLatinoEthnicity"],
+    "enrollments": ["classSourcedId", "userSourcedId", "role"],
+    "classes": ["courseSourcedId", "classCode", "termSourcedIds"],
+    "courses": ["courseCode", "title"],
+    "academicsessions": ["title"],
+    "lineitems": ["classSourcedId", "resultValueMax"],
+    "results": ["lineItemSourcedId", "studentSourcedId", "scoreStatus", "score"],
+}
+DELETED = "lower(status) IN ('tobedeleted', 'inactive')"
+
+
+def read(intake: Intake) -> None:
+    files = {file.stem: file for file in intake.files}
+    if "manifest" not in files:
+        raise BadInput(f"{intake.file.place.parent}: manifest.csv is missing. It says which files are deltas.")
+    manifest = read_whole(intake.connection, files["manifest"], "manifest", intake.reading)
+    pairs = (
+        f"SELECT lower({manifest.column('propertyName')}), lower({manifest.column('value')}) FROM manifest AS export"
+    )
+    modes = dict(intake.connection.execute(pairs).fetchall())
+    for name in USED:
+        mode = modes.get(f"file.{name}", "absent")
+        if name not in files and mode != "absent":
+            intake.contents.marks.append(name)
+        elif name in files:
+            # Lists share a cell, joined by commas, so only scores are numbers.
+            export = intake.open(files[name], **({} if name in {"results", "lineitems"} else {"decimal": "none"}))
+            id = export.column("sourcedId", *(["userSourcedId"] if name == "demographics" else []))
+            columns = {column: export.optional(column) for column in [*USED[name], "status", "dateLastModified"]}
+            columns |= {"id": id, "bulk": str(mode != "delta")}
+            intake.load(export, f"roster_{name}", columns, faults={"sourcedId is empty": f"{id} IS NULL"})
+
+
+def combine(stage: Stage, loaded: Loaded) -> None:
+    for name in sorted({mark for part in loaded.parts for mark in part.contents.marks}):
+        stage.doubts.append(f"A OneRoster manifest lists the file {name}.csv, which is not there.")
+    tables = [f"roster_{name}" for name in USED if f"roster_{name}" in stage]
+    for table in tables:
+        stage.skip(table, "replaced by a later bulk set", f"_load < (SELECT max(_load) FROM {stage[table]} WHERE bulk)")
+        stage.keep_first(
+            table, "replaced by a later version", "id", "bulk, try_cast(dateLastModified AS TIMESTAMP) DESC"
+        )
+    for table, column in {"users": "userSourcedId", "classes": "classSourcedId"}.items():
+        gone = f"SELECT id FROM {_table(stage, table)} WHERE {DELETED}"
+        stage.skip("roster_enrollments", "its user or class is deleted", f"{column} IN ({gone})")
+    for table in tables:
+        stage.skip(table, "deleted", DELETED)
+    stage.skip("roster_enrollments", "staff", "lower(role) <> 'student'")
+    if "roster_enrollments" in stage:
+        _enrol(stage)
+    _describe(stage)
+    _name_students(stage, loaded)
+
+
+def _table(stage: Stage, name: str) -> str:
+    return stage.or_empty(f"roster_{name}", "id", "status", *USED[name])
+
+
+def _enrol(stage: Stage) -> None:
+    classes = _table(stage, "classes")
+    stage.quarantine("roster_enrollments", "the user or role is empty", "userSourcedId || role IS NULL")
+    termed = f"SELECT id FROM {classes} WHERE termSourcedIds IS NOT NULL"
+    stage.quarantine(
+        "roster_enrollments", "the class or its term is unknown", f"classSourcedId IN ({termed}) IS NOT TRUE"
+    )
+    scores = f"""
+        SELECT studentSourcedId AS userSourcedId, classSourcedId, round(100 * sum(got) / nullif(sum(most), 0), 2) AS score
+        FROM (SELECT *, try_cast(score AS DOUBLE) AS got FROM {_table(stage, "results")}) AS results
+        JOIN (SELECT *, try_cast(resultValueMax AS DOUBLE) AS most FROM {_table(stage, "lineitems")}) AS items
+            ON items.id = lineItemSourcedId
+        WHERE lower(scoreStatus) = 'fully graded' AND got + most IS NOT NULL GROUP BY ALL"""
+    first_term = "trim(split_part(termSourcedIds, ',', 1))"
+    stage.put(
+        "enrollments",
+        f"""SELECT userSourcedId AS student_id, coalesce(terms.title, {first_term}) AS term, score,
+                   coalesce(courseCode, courses.title, classCode, classes.id) AS course, own._load, own._row
+            FROM {stage["roster_enrollments"]} AS own
+            LEFT JOIN ({scores}) USING (userSourcedId, classSourcedId)
+            JOIN {classes} AS classes ON classes.id = classSourcedId
+            LEFT JOIN {_table(stage, "courses")} AS courses ON courses.id = courseSourcedId
+            LEFT JOIN {_table(stage, "academicsessions")} AS terms ON terms.id = {first_term}""",
+    )
+    stage.keep_first("enrollments", "a further class of the same course", "student_id, term, course", "score DESC")
+
+
+def _describe(stage: Stage) -> None:
+    """1.1 gives a user's role in users.csv, and 1.2 in roles.csv."""
+    students = f"""
+        SELECT id FROM {_table(stage, "users")} WHERE lower(role) = 'student'
+        UNION SELECT userSourcedId FROM {_table(stage, "roles")} SEMI JOIN {_table(stage, "users")} AS users
+            ON users.id = userSourcedId WHERE lower(role) = 'student'
+        UNION SELECT student_id FROM {stage.or_empty("enrollments", "student_id")}"""
+    stage.put("enrolled", students)
+    for table in ("roster_users", "roster_demographics"):
+        stage.skip(table, "not a student", f"id NOT IN (FROM {stage['enrolled']})")
+    flags = {column: f"lower({column}) = 'true'" for column in USED["demographics"]}
+    several = f"{flags['demographicRaceTwoOrMoreRaces']} OR {' + '.join(f'(({flags[race]}) IS TRUE)::INT' for race in RACES)} > 1"  # noqa: E501
+    single = " ".join(f"WHEN {flags[race]} THEN '{name}'" for race, name in RACES.items())
+    ethnicity = sql.lookup("lower(hispanicOrLatinoEthnicity)", {"true": "Hispanic", "false": "Not Hispanic"})
+    stage.put(
+        "students",
+        f"""SELECT id AS student_id, lower(sex) AS gender, CASE WHEN {several} THEN 'Two or more races' {single} END
+                AS race, {ethnicity} AS ethnicity, birthDate AS birth_date, grades AS year_level,
+                NULL::INTEGER AS _load, NULL::BIGINT AS _row
+            FROM {stage["enrolled"]} LEFT JOIN {_table(stage, "demographics")} USING (id)
+            LEFT JOIN {_table(stage, "users")} USING (id)""",
+    )
+
+
+def _name_students(stage: Stage, loaded: Loaded) -> None:
+    users = _table(stage, "users")
+    others = f"SELECT id AS student_id, unnest([identifier, username, email]) AS alias FROM {users}"
+    stage.add("aliases", f"FROM ({others}) WHERE alias IS NOT NULL")
+    for wanted in loaded.source.columns.get("student_id", []):
+        column = sql.require_column(wanted, ["sourcedId", "identifier", "username", "email"], "sources: columns")
+        if column != "sourcedId":
+            stage.rename("student_id", f"SELECT id AS old, coalesce({column}, 'oneroster:' || id) AS new FROM {users}")
+
+
+FORMAT = Format(
+    "A OneRoster set",
+    read,
+    combine,
+    signs=(("propertyName", "value"), ("sourcedId", "dateLastModified")),
+    together=["manifest", *USED],
+)

@@ -1,0 +1,98 @@
+"""xAPI 1.0.3 statements: one, an array, one to a line, or the pages that a record store returns."""
+
+import re
+
+from campusgate.sources import iris
+from campusgate.sources.activity_types import activity_type
+from campusgate.sources.files import documents
+from campusgate.sources.formats import Format
+from campusgate.sources.intake import Intake
+from campusgate.sources.loading import Loaded
+from campusgate.sources.reader import open_text
+from campusgate.sources.staging import Stage
+from campusgate.warehouse import sql
+from campusgate.warehouse.schema import UNNAMED
+
+AGENTS = {"actor": "$.actor", "teacher": "$.context.instructor"}
+IDENTIFIERS = ("mbox", "mbox_sha1sum", "openid", "account.homePage", "account.name")
+PATHS = {
+    **{name: f"$.{name}" for name in ("id", "timestamp", "stored")},
+    **{f"{agent}_{key.replace('.', '_')}": f"{path}.{key}" for agent, path in AGENTS.items() for key in IDENTIFIERS},
+    "actor_type": "$.actor.objectType",
+    "verb": "$.verb.id",
+    "object": "$.object.id",
+    "object_type": "$.object.definition.type",
+    "parents": "$.context.contextActivities.parent",
+    "groupings": "$.context.contextActivities.grouping",
+}
+VOIDED = "http://adlnet.gov/expapi/verbs/voided"
+ACTIVITIES = '[{"id": "VARCHAR", "definition": {"type": "VARCHAR"}}]'
+
+
+def read(intake: Intake) -> None:
+    text = open_text(intake.connection, intake.file, intake.reading)
+    records = documents.records(intake.file, text)
+    if '"statements"' in text.head:
+        records = documents.unwrapped(records, "statements", only_with="statements")
+        links = re.findall(r'"more"\s*:\s*"(.)', text.head[:1000] + text.tail)
+        intake.contents.marks.append("more" if links and links[-1] != '"' else "last")
+    export = documents.picked(intake.file, records, PATHS).deriving(
+        _actor=_agent("actor"),
+        _teacher=_agent("teacher"),
+        _around=f"list_concat({_activities('groupings')}, {_activities('parents')})",
+        _word="lower(string_split(replace(object_type, '#', '/'), '/')[-1])",
+    )
+    marked = "list_filter(_around, lambda around: ends_with(around.definition.type, '/course'))[1].id"
+    unmarked = "list_filter(_around, lambda around: around.definition.type IS NULL)[1].id"
+    intake.load(
+        export,
+        "activity",
+        {
+            "student_id": "_actor",
+            "course": f"coalesce(CASE WHEN _word = 'course' THEN object END, {marked}, {unmarked}, {sql.text(UNNAMED)})",
+            "time": 'coalesce("timestamp", "stored")',
+            "item": "object",
+            "activity_type": activity_type("_word", intake.source),
+            "_event": "lower(id)",
+            "_voids": f"CASE WHEN verb = '{VOIDED}' THEN lower(object) END",
+            "_instructor": "_teacher",
+        },
+        skip={
+            "voids another statement": f"verb = '{VOIDED}'",
+            "done by a group": "actor_type = 'Group'",
+            "grading, which is not the student's act": "_teacher IS NOT NULL AND ends_with(verb, '/scored')",
+        },
+        clock="iso",
+    )
+
+
+def combine(stage: Stage, loaded: Loaded) -> None:
+    marks = {mark for part in loaded.parts for mark in part.contents.marks}
+    if marks == {"more"}:
+        stage.doubts.append("Every page of xAPI statements points to a further one, so the last pages are missing.")
+    named = [p.file(p.events, "_instructor") for p in loaded.parts if p.events and "_instructor" in p.events.notes]
+    if named:
+        stage.connection.execute(f"UPDATE {stage['activity']} SET _staff = student_id IN (FROM {sql.parquet(named)})")
+    iris.shorten(stage, loaded.source)
+
+
+def _agent(who: str) -> str:
+    """An account is its name and its home page together."""
+    account = f"{who}_account_homePage || '|' || {who}_account_name"
+    return f"coalesce({account}, lower({who}_mbox), 'sha1:' || lower({who}_mbox_sha1sum), {who}_openid)"
+
+
+def _activities(column: str) -> str:
+    """One activity may stand without its array."""
+    listed = f"CASE WHEN starts_with({column}, '{{') THEN '[' || {column} || ']' WHEN starts_with({column}, '[') THEN {column} END"  # noqa: E501
+    return f"try(from_json({listed}, '{ACTIVITIES}'))"
+
+
+FORMAT = Format(
+    "xAPI statements",
+    read,
+    combine,
+    signs=(("actor", "verb", "object"), ("statements",)),
+    accumulates=True,
+    immutable=True,
+)

@@ -1,0 +1,168 @@
+"""Turns one source's files into parts: new and changed files are read, and the rest are found again."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from campusgate.config import Source
+from campusgate.errors import Refused, Unavailable
+from campusgate.sources import repeats
+from campusgate.sources.files.archives import members
+from campusgate.sources.finding import stamp
+from campusgate.sources.formats import Format, format_of
+from campusgate.sources.intake import Intake
+from campusgate.sources.parts import Contents, Part, find_part, part_for
+from campusgate.sources.reader import File, readable
+from campusgate.storage import check_format, digest, file_digest, write_text
+from campusgate.warehouse import sql
+from campusgate.warehouse.retention import HISTORY
+from campusgate.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+HISTORY_FORMAT = 1
+SETTLED_NS = 2 * 10**9  # a file written again within one tick of a coarse clock would keep its stamp
+# The keys that decide what a part holds. The others are applied when a snapshot is assembled.
+READING_KEYS = {
+    **dict.fromkeys(("format", "table", "columns", "ignore", "encoding", "decimal", "dates", "time_zone"), True),
+    **dict.fromkeys(("sheet", "missing", "course", "term", "activity_types"), True),
+    "terms": {"dates"},
+}
+
+
+class Entry(BaseModel):
+    """One part, and the files that it was read from."""
+
+    names: list[str]
+    inputs: dict[str, str]  # file: SHA-256
+    content: str  # a digest of the files' bytes alone
+    part: str
+
+
+class History(BaseModel):
+    format: int = HISTORY_FORMAT
+    hashes: dict[str, tuple[list[int], str]] = Field(default_factory=dict)  # file: its stamp and SHA-256
+    kept: list[Entry] = Field(default_factory=list)  # activity that outlives its files, oldest first
+
+
+@dataclass
+class Loaded:
+    source: Source
+    entries: list[Entry] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    copies: list[tuple[Entry, Part]] = field(default_factory=list)  # files with the bytes of an earlier one
+
+    def add(self, entry: Entry, part: Part) -> None:
+        self.entries.append(entry.model_copy(update={"part": part.key}))
+        self.parts.append(part)
+
+
+def load_files(source: Source, paths: Sequence[Path], workspace: Workspace, tolerated: float) -> Loaded:
+    """Activity is kept for later runs unless more than `tolerated` of its file was quarantined."""
+    format, settings = format_of(source), _settings(source)
+    accumulates = format.accumulates if source.history is None else source.history
+    key = digest([settings, str(source.path), accumulates])[:32]
+    record = workspace.folder(HISTORY) / f"{key}.json"
+    with workspace.lock(f"source-{key}"):
+        history = History.model_validate_json(record.read_bytes()) if record.exists() else History()
+        check_format(history.format, HISTORY_FORMAT, record)
+        stamps = {path: stamp(path) for path in paths}
+        hashes = _hashes(stamps, history)
+        loaded = _remembered(source, history, workspace, record)
+        current: set[str] = set()
+        unsound: set[str] = set()
+        known = {entry.content: at for at, entry in enumerate(loaded.entries)}
+        for files in _batches(format, paths):
+            entry = _entry(format, files, hashes)
+            if entry.content in current:
+                loaded.copies.append((entry, loaded.parts[known[entry.content]]))
+            elif entry.content not in known:
+                part = read_part(source, files, entry.content, workspace, stamps)
+                # A part that is not kept may be gone next time, so no other may rely on it for an event.
+                earlier = [other for other in loaded.parts if other.key not in unsound]
+                part = repeats.without_repeats(workspace, part, earlier, immutable=format.immutable)
+                known[entry.content] = len(loaded.parts)
+                loaded.add(entry, part)
+                if accumulates and part.events and part.events.load.quarantined_share > tolerated:
+                    unsound.add(part.key)
+                elif accumulates and part.events:
+                    history.kept.append(loaded.entries[-1])
+            current.add(entry.content)
+        _require_unchanged(stamps)
+        write_text(record, history.model_dump_json())
+    loaded.parts = repeats.without_voided(workspace, loaded.parts)
+    return loaded
+
+
+def read_part(
+    source: Source, files: Sequence[File], content: str, workspace: Workspace, stamps: dict[Path, list[int]]
+) -> Part:
+    def fill(connection: sql.Connection, folder: Path) -> Contents:
+        log.info("Loading %s", files[0] if len(files) == 1 else files[0].place.parent)
+        intake = Intake(connection, source, files, folder)
+        try:
+            format_of(source).read(intake)
+        finally:
+            _require_unchanged({file.path: stamps[file.path] for file in files if file.path in stamps})
+        return intake.contents
+
+    return part_for(workspace, [_settings(source), content], fill)
+
+
+def _settings(source: Source) -> list[object]:
+    with readable(source.layout):
+        layout = source.layout and file_digest(source.layout)
+    return [source.model_dump(mode="json", include=READING_KEYS, exclude_defaults=True), layout]  # type: ignore[arg-type]
+
+
+def _hashes(stamps: dict[Path, list[int]], history: History) -> dict[Path, str]:
+    """A file that has kept its stamp is not read, even to hash it."""
+    before, history.hashes, hashes = history.hashes, {}, {}
+    for path, now in stamps.items():
+        then, sha256 = before.get(str(path), ([], ""))
+        settled = time.time_ns() - now[2] > SETTLED_NS
+        with readable(path):
+            hashes[path] = sha256 if then == now else file_digest(path)
+        if settled:
+            history.hashes[str(path)] = (now, hashes[path])
+    return hashes
+
+
+def _remembered(source: Source, history: History, workspace: Workspace, record: Path) -> Loaded:
+    loaded = Loaded(source)
+    for entry in history.kept:
+        part = find_part(workspace, entry.part)
+        if part is None:
+            raise Refused(
+                f"The activity kept from {entry.names[0]} is missing from the workspace. Restore a backup, or delete "
+                f"{record} to go on with the present files alone."
+            )
+        loaded.add(entry, part)
+    return loaded
+
+
+def _batches(format: Format, paths: Sequence[Path]) -> list[list[File]]:
+    """Each file alone, or those of one folder or archive together."""
+    files = [file for path in paths for file in members(path)]
+    if format.together is None:
+        return [[file] for file in files]
+    by_folder = groupby(sorted(files, key=lambda file: file.place.parent), lambda file: file.place.parent)
+    batches = [[file for file in found if file.stem in format.together] for _, found in by_folder]
+    return [batch for batch in batches if batch] or [files]
+
+
+def _entry(format: Format, files: Sequence[File], hashes: dict[Path, str]) -> Entry:
+    content = [[hashes[file.path], file.member, file.stem if format.together else ""] for file in files]
+    inputs = {str(file.path): hashes[file.path] for file in files}
+    return Entry(names=[file.name for file in files], inputs=inputs, content=digest(content), part="")
+
+
+def _require_unchanged(stamps: dict[Path, list[int]]) -> None:
+    for path, before in stamps.items():
+        if not path.exists() or stamp(path) != before:
+            raise Unavailable(f"{path} changed while it was being read. Run again once it is complete.")

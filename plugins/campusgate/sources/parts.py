@@ -1,0 +1,117 @@
+"""A part is one export, read once and kept for every snapshot that includes it."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from campusgate.storage import check_format, digest, new_folder
+from campusgate.warehouse import sql
+from campusgate.warehouse.retention import PARTS
+from campusgate.warehouse.snapshot import Load
+from campusgate.workspace import Workspace
+
+PART_FORMAT = 1
+CONTENTS = "part.json"
+NOTED = ("_voids", "_instructor")  # ids that one row gives of other rows, perhaps in other files
+
+
+class Piece(BaseModel):
+    """One file's rows for one table. Its files in the part's folder begin with `name`."""
+
+    name: str
+    input: int  # which of the part's files it came from
+    load: Load
+    first: datetime | None = None
+    last: datetime | None = None
+    repeats: bool = False  # some event's id occurs twice
+    notes: list[str] = Field(default_factory=list)  # which of NOTED it has values of
+
+
+class Contents(BaseModel):
+    format: int = PART_FORMAT
+    pieces: list[Piece] = Field(default_factory=list)
+    marks: list[str] = Field(default_factory=list)  # what its format wants to remember
+
+
+@dataclass(frozen=True)
+class Part:
+    folder: Path
+    contents: Contents
+
+    @property
+    def key(self) -> str:
+        return self.folder.name
+
+    @property
+    def events(self) -> Piece | None:
+        return next((piece for piece in self.contents.pieces if piece.load.table == "activity"), None)
+
+    def file(self, piece: Piece, kind: str = "rows") -> Path:
+        return piece_file(self.folder, piece, kind)
+
+
+def piece_file(folder: Path, piece: Piece, kind: str = "rows") -> Path:
+    """The kinds are rows, keys (a count for each student, term and course), quarantine, and those of NOTED."""
+    return folder / f"{piece.name}.{kind}.parquet"
+
+
+def find_part(workspace: Workspace, key: str) -> Part | None:
+    folder = workspace.folder(PARTS) / key
+    if not (folder / CONTENTS).exists():
+        return None
+    os.utime(folder)  # `purge` goes by last use
+    contents = Contents.model_validate_json((folder / CONTENTS).read_bytes())
+    check_format(contents.format, PART_FORMAT, folder)
+    return Part(folder, contents)
+
+
+def part_for(workspace: Workspace, recipe: Any, fill: Callable[[sql.Connection, Path], Contents]) -> Part:
+    """The part that `recipe` names. `fill` writes it, unless that was done before."""
+    key = digest([PART_FORMAT, recipe])[:32]
+    if part := find_part(workspace, key):
+        return part
+    with workspace.lock(f"part-{key[:2]}"):
+        if part := find_part(workspace, key):
+            return part
+        with new_folder(workspace.folder(PARTS) / key) as folder, loading(workspace) as connection:
+            contents = fill(connection, folder)
+            (folder / CONTENTS).write_text(contents.model_dump_json(), encoding="utf-8")
+    return Part(workspace.folder(PARTS) / key, contents)
+
+
+@contextmanager
+def loading(workspace: Workspace) -> Iterator[sql.Connection]:
+    """A connection that spills to disk early, so that memory does not grow with the export."""
+    with sql.connect(spill_in=workspace.folder("scratch")) as connection:
+        connection.execute("SET memory_limit = '2.5GB'; SET enable_external_file_cache = false")
+        connection.execute("SET threads = least(current_setting('threads'), 8)")
+        yield connection
+
+
+def summarise(connection: sql.Connection, folder: Path, piece: Piece) -> None:
+    """Reduce a piece of activity to what assembling a snapshot needs, so that its rows are not read again."""
+    rows = sql.parquet([piece_file(folder, piece)])
+    has = set(sql.columns_of(connection, rows))
+    staff = "bool_or(_staff)" if "_staff" in has else "false"
+    aliases = "max(_aliases)" if "_aliases" in has else "NULL::VARCHAR"
+    kept = f"{rows} WHERE _fate IS NULL"
+    counted = f"count(*) AS _rows, {staff} AS _staff, {aliases} AS _aliases"
+    keys = f"SELECT student_id, term, course, {counted} FROM {kept} GROUP BY 1, 2, 3"
+    sql.save(connection, keys, piece_file(folder, piece, "keys"))
+    if "time" in has:
+        piece.first, piece.last = sql.row(connection, f"SELECT min(time), max(time) FROM {kept}")
+
+
+def share(file: Path, target: Path) -> None:
+    """A second name for a file that never changes, or a copy where the disk has no links."""
+    try:
+        os.link(file, target)
+    except OSError:
+        shutil.copyfile(file, target)

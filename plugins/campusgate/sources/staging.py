@@ -1,0 +1,96 @@
+"""The tables of a source, or of all sources, while a snapshot is assembled.
+
+Each row knows its file (`_load`) and its place there (`_row`), so that whatever removes it is accounted for.
+Activity stands here as one row for each student, term and course; its events stay in their parts.
+"""
+
+from dataclasses import dataclass, field
+
+from campusgate.warehouse import sql
+from campusgate.warehouse.snapshot import Match, public_columns
+
+
+@dataclass
+class Stage:
+    connection: sql.Connection
+    prefix: str
+    tables: set[str] = field(default_factory=set)
+    matches: list[Match] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def __contains__(self, table: str) -> bool:
+        return table in self.tables
+
+    def __getitem__(self, table: str) -> str:
+        return sql.name(f"{self.prefix}_{table}")
+
+    def columns(self, table: str) -> list[str]:
+        return sql.columns_of(self.connection, self[table])
+
+    def having(self, column: str) -> list[str]:
+        return [table for table in sorted(self.tables) if column in self.columns(table)]
+
+    def put(self, table: str, query: str) -> None:
+        self.connection.execute(f"CREATE OR REPLACE TABLE {self[table]} AS {query}")
+        self.tables.add(table)
+
+    def add(self, table: str, query: str) -> None:
+        self.put(table, f"FROM {self[table]} UNION ALL BY NAME ({query})" if table in self else query)
+
+    def or_empty(self, table: str, *columns: str) -> str:
+        """The table, or one with no rows where no file gave it."""
+        nothing = ", ".join(f"NULL::VARCHAR AS {sql.name(column)}" for column in columns)
+        return self[table] if table in self else f"(SELECT {nothing} WHERE false)"
+
+    def skip(self, table: str, rule: str, condition: str) -> None:
+        """Remove the rows that meet the condition, in which the table is called `own`."""
+        self._remove(table, rule, condition, "NULL")
+
+    def quarantine(self, table: str, reason: str, condition: str) -> None:
+        self._remove(table, reason, condition, f"to_json(struct_pack(*{public_columns()}))")
+
+    def keep_first(self, table: str, rule: str, alike: str, order: str) -> None:
+        """Of the rows that are `alike`, skip all but the first in `order`."""
+        if table in self:
+            turn = f"row_number() OVER (PARTITION BY {alike} ORDER BY {order}, _load DESC, _row DESC)"
+            self.skip(table, rule, f"own.rowid IN (SELECT rowid FROM {self[table]} QUALIFY {turn} > 1)")
+
+    def rename(self, column: str, pairs: str) -> None:
+        """Replace the column's values in every table by the query's `old` and `new`. An old id stays an alias."""
+        self.connection.execute(
+            f"CREATE OR REPLACE TABLE pairs AS SELECT DISTINCT old, new FROM ({pairs}) WHERE old <> new"
+        )
+        if not sql.scalar(self.connection, "SELECT count(*) FROM pairs"):
+            return
+        name = sql.name(column)
+        if column == "student_id":
+            self.add("aliases", "SELECT old AS student_id, old AS alias FROM pairs")
+        for table in self.having(column):
+            self.connection.execute(
+                f"UPDATE {self[table]} AS own SET {name} = pairs.new FROM pairs WHERE own.{name} = pairs.old"
+            )
+
+    def values(self, column: str) -> str:
+        """SQL for the distinct values of a key column, in the tables that describe students."""
+        selects = [f"SELECT {column} FROM {self[table]}" for table in self.having(column) if table != "aliases"]
+        return f"(SELECT DISTINCT {column} FROM ({' UNION ALL '.join(selects) or f'SELECT NULL::VARCHAR AS {column} WHERE false'}))"
+
+    def describe_students(self, table: str, columns: list[str], order: str) -> None:
+        """Move facts that every row repeats about a student to `students`, where any other file overrules them."""
+        present = [column for column in self.columns(table) if column in columns] if table in self else []
+        if present:
+            firsts = (
+                f"first({name} ORDER BY {order}, _load, _row) FILTER ({name} NOTNULL) AS {name}"
+                for name in map(sql.name, present)
+            )
+            self.add("described", f"SELECT student_id, {', '.join(firsts)} FROM {self[table]} GROUP BY 1")
+            self.put(table, f"SELECT * EXCLUDE ({sql.names(present)}) FROM {self[table]}")
+
+    def _remove(self, table: str, why: str, condition: str, content: str) -> None:
+        if table not in self:
+            return
+        rows = f"{self[table]} AS own WHERE {condition}"
+        accounted = "_load" in self.columns(table)
+        fate = f"SELECT _load, _row, {sql.text(why)}, {content != 'NULL'}, {content} FROM {rows}"
+        if not accounted or sql.scalar(self.connection, f"INSERT INTO fates {fate}"):
+            self.connection.execute(f"DELETE FROM {rows}")
