@@ -1,5 +1,13 @@
+import json
+import os
+import shutil
+import time
+
 import pandas as pd
 import pytest
+
+from campusgate import releases
+from campusgate.errors import BadInput
 
 FEATURES = {"kind": "features", "table": "students", "target": "passed"}
 
@@ -24,3 +32,85 @@ def test_bad_exports_block_before_anything_is_built(institution, roster, spoil, 
     assert words in result.summary
     assert not release.candidate.outgoing.exists()
     assert "S999999" not in release.report.read_text()
+
+
+def quality(institution, sources, **settings):
+    """The gate alone, without building anything."""
+    release = releases.request(institution.spec(sources, FEATURES, **settings), institution.workspace)
+    releases.ingest(release)
+    return releases.check(release, "quality")
+
+
+@pytest.mark.parametrize(
+    ("table", "spoil", "verdict", "words"),
+    [
+        ("activity", {"count": -1}, "fail", "1,200 rows have a negative count"),
+        ("activity", {"time": "2150-01-01"}, "fail", "a time in the future"),
+        ("activity", {"course": "ART"}, "fail", "an enrolment that is not in enrollments"),
+        ("enrollments", {"score": -1}, "flag", "negative score"),
+    ],
+)
+def test_ranges_and_references(institution, roster, table, spoil, verdict, words):
+    tables = {"enrollments": enrolments(roster), "activity": enrolments(roster).assign(time="2024-02-03")}
+    result = quality(institution, institution.sources(**tables | {table: tables[table].assign(**spoil)}))
+    assert result.verdict == verdict
+    assert words in result.summary
+
+
+def test_old_exports_fail_where_an_age_is_set(institution, roster):
+    (source,) = institution.sources(students=roster)
+    assert quality(institution, [source | {"max_age_days": 7}]).verdict == "pass"
+    os.utime(source["path"], (0, time.time() - 10 * 86400))
+    result = quality(institution, [source | {"max_age_days": 7}])
+    assert (result.verdict, "10 days old" in result.summary) == ("fail", True)
+
+
+def test_drift_from_the_last_approved_release_flags_even_after_its_snapshot_is_purged(institution, roster):
+    first = institution.run(institution.sources(students=roster), FEATURES)
+    assert quality(institution, institution.sources(students=roster.head(500))).verdict == "pass"
+    institution.approve(first)
+    shutil.rmtree(first.case().snapshot.folder)
+    assert quality(institution, institution.sources(students=roster.head(1100))).verdict == "pass"
+    fewer = quality(institution, institution.sources(students=roster.head(500)))
+    assert (fewer.verdict, "rows of students from 1,200 to 500" in fewer.summary) == ("flag", True)
+    skewed = roster.assign(gender=["F"] * 840 + ["M"] * 357 + ["RARE"] * 3)
+    result = quality(institution, institution.sources(students=skewed))
+    assert (result.verdict, "gender F from 50.0% to 70.0%" in result.summary) == ("flag", True)
+    assert "RARE" not in result.model_dump_json()
+
+
+def test_an_institution_adds_its_own_suites(institution, roster):
+    folder, sources = institution.workspace.folder("expectations"), institution.sources(students=roster)
+
+    def judged(type, severity="critical", **kwargs):
+        suite = {"name": "ours", "expectations": [{"type": type, "kwargs": kwargs, "severity": severity}]}
+        (folder / "students_ours.json").write_text(json.dumps(suite))
+        result = quality(institution, sources)
+        assert "S001199" not in result.model_dump_json()
+        return result.verdict, result.summary
+
+    in_set = "expect_column_values_to_be_in_set"
+    assert judged(in_set, column="gender", value_set=["F", "M"])[0] == "pass"
+    assert judged(in_set, column="gender", value_set=["F"])[1].startswith("In students, 600 rows break")
+    assert judged(in_set, "warning", column="gender", value_set=["F"])[0] == "flag"
+    assert judged(in_set, "warning", column="absent", value_set=["F"])[0] == "inconclusive"
+    assert judged("expect_column_distinct_values_to_be_in_set", column="student_id", value_set=["x"])[0] == "fail"
+    with pytest.raises(BadInput, match="not a suite"):
+        judged("expect_nothing")
+
+
+@pytest.mark.parametrize(("mapped", "verdict"), [(1150, "pass"), (900, "flag"), (100, "fail")])
+def test_the_match_rate_of_an_id_mapping_is_judged(institution, roster, mapped, verdict):
+    pairs = roster[["student_id"]].assign(banner="B" + roster["student_id"]).head(mapped)
+    pairs.to_csv(institution.folder / "ids.csv", index=False)
+    (source,) = institution.sources(students=roster)
+    result = quality(institution, [source | {"ids": {"path": "ids.csv", "from": "student_id", "to": "banner"}}])
+    assert result.verdict == verdict
+    assert f"{mapped / 1200:.1%}" in result.model_dump_json()
+
+
+def test_opt_outs_that_match_nobody_are_pointed_out(institution, roster):
+    (institution.folder / "out.csv").write_text("ada@example.edu\n")
+    institution.set_policy(opt_outs=str(institution.folder / "out.csv"))
+    result = quality(institution, institution.sources(students=roster))
+    assert (result.verdict, "another kind of id" in result.summary) == ("flag", True)

@@ -6,13 +6,15 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator, Context
+from airflow.sdk import DAG, Asset, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 
+from campusgate.airflow.arrivals import exports
 from campusgate.airflow.task_group import ReleaseTaskGroup
-from campusgate.config import load_spec
+from campusgate.config import Spec, load_spec
 from campusgate.errors import BadInput
 
+ON_ARRIVAL = "on_arrival"
 DEFAULTS: dict[str, Any] = {
     "start_date": datetime(2020, 1, 1, tzinfo=UTC),
     "catchup": False,
@@ -23,9 +25,10 @@ DEFAULTS: dict[str, Any] = {
 def release_dags(folder: Path | str, **dag_arguments: Any) -> dict[str, DAG]:
     """The DAGs by id, for a DAG file's `globals()`. A broken spec gets a DAG that only says what is wrong."""
     dags: dict[str, DAG] = {}
+    default_args = DEFAULTS["default_args"] | dag_arguments.get("default_args", {})
     for path in sorted(Path(folder).resolve().glob("*.y*ml")):
         try:
-            dag = _release_dag(path, DEFAULTS | dag_arguments)
+            dag = _release_dag(path, DEFAULTS | dag_arguments | {"default_args": default_args})
             if dag.dag_id in dags:
                 raise BadInput(f"{path}: name: another spec in this folder has it; choose a new one")
         except BadInput as error:
@@ -48,19 +51,23 @@ def _release_dag(path: Path, arguments: dict[str, Any]) -> DAG:
     spec = load_spec(path)
     if spec.requester is None:
         raise BadInput(f"{path}: requester: required in a DAG; add this key")
-    arguments = {"schedule": spec.schedule, "description": spec.purpose, "tags": {"campusgate"}} | arguments
-    _check_schedule(path, spec.schedule)
+    arguments = {"schedule": _schedule(path, spec), "description": spec.purpose, "tags": {"campusgate"}} | arguments
     with DAG(f"release_{spec.name}", **arguments) as dag:
         ReleaseTaskGroup(path)
     return dag
 
 
-def _check_schedule(path: Path, schedule: str | None) -> None:
+def _schedule(path: Path, spec: Spec) -> str | list[Asset] | None:
     """Airflow would find a bad schedule later, and blame the file that holds every other DAG."""
     from croniter import croniter
 
-    if schedule and schedule not in {"@once", "@quarterly"} and not croniter.is_valid(schedule):
-        raise BadInput(f'{path}: schedule: not a cron expression; write one such as "0 6 1 * *"')
+    if spec.schedule == ON_ARRIVAL:
+        if not any(source.path for source in spec.sources):
+            raise BadInput(f"{path}: schedule: no source has files that could arrive; write a cron expression")
+        return [exports(spec)]
+    if spec.schedule and spec.schedule not in {"@once", "@quarterly"} and not croniter.is_valid(spec.schedule):
+        raise BadInput(f'{path}: schedule: not a cron expression; write one such as "0 6 1 * *", or {ON_ARRIVAL}')
+    return spec.schedule
 
 
 def _broken_dag(path: Path, problem: str) -> DAG:

@@ -1,24 +1,91 @@
-"""The operator that starts a release."""
+"""The operators that start a release and load its exports."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import Context
+from airflow.sdk import Asset, Connection, Context
+from airflow.sdk.exceptions import AirflowNotFoundException
 
 from campusgate.airflow.operators import StageOperator
-from campusgate.config import load_spec
+from campusgate.config import Spec, load_spec
 from campusgate.errors import BadInput
 
 if TYPE_CHECKING:
+    import sqlalchemy as sa
+
     from campusgate.releases import Release
 
+DIALECTS = {"postgres": "postgresql"}  # where Airflow's name for a kind of connection is not SQLAlchemy's
 
-class IngestOperator(StageOperator):
+
+def snapshot(name: str) -> Asset:
+    """Updated whenever the spec of this name has loaded its exports."""
+    return Asset(name=f"campusgate_snapshot_{name}", uri=f"campusgate://snapshots/{name}")
+
+
+def ingest_tasks(wanted: Spec, **common: Any) -> list[Any]:
+    """Steps for `chain`: a task for each source of files if there are several, and then the snapshot."""
+    places = [place for place, source in enumerate(wanted.sources) if source.path]
+    loads = [LoadOperator(task_id=f"load_{place + 1}", place=place, **common) for place in places if len(places) > 1]
+    return [*([loads] if loads else []), IngestOperator(task_id="ingest", outlets=[snapshot(wanted.name)], **common)]
+
+
+class RequestingOperator(StageOperator):
+    def requested(self, release: "Release", context: Context) -> "Release":
+        """Whichever task comes first freezes the spec."""
+        from campusgate import releases
+
+        if release.ledger.find(release.id):
+            return release
+        if load_spec(self.spec).requester is None:
+            raise BadInput(f"{self.spec}: requester: required in a DAG; add this key")
+        return releases.request(self.spec, run_key=self.run_key(context))
+
+
+class LoadOperator(RequestingOperator):
+    """Reads the new files of the source at `place` in the spec, so that sources load side by side."""
+
+    def __init__(self, *, place: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.place = place
+
+    def run_stage(self, release: "Release", context: Context) -> None:
+        from campusgate.releases.stages import load_source
+
+        load_source(self.requested(release, context), self.place)
+
+
+class IngestOperator(RequestingOperator):
     """Requests the release and loads its exports into a snapshot. Returns the release's id."""
 
     def run_stage(self, release: "Release", context: Context) -> str:
         from campusgate import releases
 
-        if load_spec(self.spec).requester is None:
-            raise BadInput(f"{self.spec}: requester: required in a DAG; add this key")
-        releases.ingest(releases.request(self.spec, run_key=self.run_key(context)))
+        release = self.requested(release, context)
+        releases.ingest(release, url_of=database_url)
+        if (asset := snapshot(release.spec.name)) in self.outlets and "outlet_events" in context:
+            ingested = release.record.last("ingested")
+            context["outlet_events"][asset].extra = {
+                "release": release.id,
+                "snapshot": ingested["snapshot"],
+                "rows": ingested["rows"],
+            }
         return release.id
+
+
+def database_url(connection_id: str) -> "sa.URL":
+    """The policy, not the connection, has the last word on where this leads."""
+    import sqlalchemy as sa
+
+    from campusgate.sources.databases import SAFE_OPTIONS
+
+    try:
+        found = Connection.get(connection_id)
+    except AirflowNotFoundException:
+        raise BadInput(f"sources: Airflow has no connection {connection_id!r}. Add it.") from None
+    kind, extra = found.conn_type or "", found.extra_dejson
+    if kind == "sqlite":
+        return sa.URL.create(kind, database=found.host or found.schema)
+    options = {name: str(value) for name, value in extra.items() if name in SAFE_OPTIONS}
+    return sa.URL.create(
+        DIALECTS.get(kind, kind), found.login, found.password, found.host, found.port, found.schema, options
+    )

@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.sdk import BaseNotifier, TaskGroup, chain
 
-from campusgate.airflow.ingest import IngestOperator
+from campusgate.airflow.ingest import ingest_tasks
 from campusgate.airflow.operators import (
     AwaitApprovalOperator,
     BuildOperator,
@@ -37,7 +37,7 @@ class ReleaseTaskGroup(TaskGroup):
         common: dict[str, Any] = {"spec": path, "task_group": self, "dag": self.dag}
         told: dict[str, Any] = {} if notifiers is None else {"notifiers": notifiers}  # Else `default_args` may say.
         chain(
-            IngestOperator(task_id="ingest", **common),
+            *ingest_tasks(wanted, **common),
             GateOperator(task_id="quality", gate="quality", **common),
             BuildOperator(task_id="build", **common),
             [GateOperator(task_id=gate, gate=gate, **common) for gate in wanted.release.gates],

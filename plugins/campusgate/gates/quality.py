@@ -1,80 +1,161 @@
-"""Are the exports whole and consistent enough for the other gates' answers to mean anything?"""
+"""Are the exports whole, consistent and current enough for the other gates' answers to mean anything?"""
 
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from campusgate.gates import quality_details as details
 from campusgate.gates.case import Case
-from campusgate.gates.result import GateResult
-from campusgate.quality.validation import Finding, validate
-from campusgate.reports.blocks import Table
-from campusgate.warehouse.snapshot import Load
+from campusgate.gates.result import SEVERITY, GateResult, Verdict
+from campusgate.ledger import Ledger
+from campusgate.quality import drift
+from campusgate.quality.own_suites import suite_files
+from campusgate.quality.validation import Finding, findings_for
+from campusgate.sources.identities import label
+from campusgate.warehouse import sql
+from campusgate.warehouse.snapshot import QUARANTINE, Manifest
+
+HOPELESS_MATCH = 0.5
+
+
+class Problem(NamedTuple):
+    verdict: Verdict
+    summary: str
+    remedy: str
 
 
 def check(case: Case) -> GateResult:
-    manifest, limit = case.snapshot.manifest, case.limits.quarantined
-    with case.snapshot.connect() as connection:
-        findings = validate(connection, manifest.rows)
-    worst = max(manifest.loads, key=_quarantined_share)
-    share = _quarantined_share(worst)
-    result = GateResult(
+    manifest, workspace = case.snapshot.manifest, case.snapshot.workspace
+    findings = findings_for(case.snapshot, suite_files(case.policy.sources.expectations, workspace.policy_path))
+    ledger = Ledger(workspace)
+    exported = [datetime.fromisoformat(at) for at in ledger.record(case.id).last("ingested")["exported"]]
+    earlier, changes = _drift(case, ledger)
+    problems = [
+        *_quarantine(case),
+        *_absence(manifest),
+        *_unmatched(case),
+        *map(_unmet, (finding for finding in findings if not finding.met)),
+        *_staleness(case, exported),
+        *_drifted(earlier, changes),
+        *_opt_outs(case),
+        *(Problem("flag", doubt, "") for doubt in manifest.doubts),
+    ]
+    verdict = max((problem.verdict for problem in problems), key=SEVERITY.index, default="pass")
+    problems.sort(key=lambda problem: -SEVERITY.index(problem.verdict))
+    quarantined = sum(sum(load.quarantined.values()) for load in manifest.loads)
+    fine = f"The exports are consistent: {sum(manifest.rows.values()):,} rows loaded, {quarantined:,} set aside as unreadable."
+    share = max((load.quarantined_share for load in manifest.loads), default=0.0)
+    return GateResult(
         name="quality",
-        verdict="pass",
-        summary=f"The exports are consistent: {sum(manifest.rows.values()):,} rows loaded, "
-        f"{sum(sum(load.quarantined.values()) for load in manifest.loads):,} set aside as unreadable.",
+        verdict=verdict,
+        summary=" ".join(problem.summary for problem in problems) or fine,
+        remedy=" ".join(dict.fromkeys(problem.remedy for problem in problems if problem.remedy)),
         measure="Largest share of a file's rows that was quarantined",
         value=share,
         low=share,
         high=share,
-        limit=limit,
-        details=[_accounts(manifest.loads), _expectations(findings)],
-    )
-    empty = [load.table for load in manifest.loads if not manifest.rows[load.table]]
-    unmet = [finding for finding in findings if not finding.met]
-    if share > limit:
-        reason = max(worst.quarantined, key=worst.quarantined.__getitem__)
-        result.verdict = "fail"
-        result.summary = f"{share:.1%} of the rows of {worst.file} could not be loaded, mostly because {reason}."
-        result.remedy = f"Mend the export until at most {limit:.1%} of its rows are bad. The quarantine lists them."
-    elif empty:
-        result.verdict = "inconclusive"
-        result.summary = f"The exports hold no rows for {empty[0]}."
-        result.remedy = "Export the data again, and check the spec's `path`."
-    elif unmet:
-        result.verdict = "fail"
-        result.summary = " ".join(f"In {found.table}, {_outcome(found)} {found.description}." for found in unmet)
-        result.remedy = "Mend those rows in the exports, or the spec's `columns` if they map the wrong headers."
-    return result
-
-
-def _quarantined_share(load: Load) -> float:
-    return sum(load.quarantined.values()) / max(load.rows, 1)
-
-
-def _outcome(finding: Finding) -> str:
-    return "it could not be checked whether rows" if finding.unexpected is None else f"{finding.unexpected:,} rows"
-
-
-def _accounts(loads: list[Load]) -> Table:
-    def listed(counts: dict[str, int]) -> str:
-        return "; ".join(f"{count:,}: {why}" for why, count in counts.items()) or "0"
-
-    return Table(
-        title="What became of every input row",
-        header=["File", "Table", "Read", "Loaded", "Skipped", "Quarantined"],
-        rows=[
-            [
-                load.file,
-                load.table,
-                f"{load.rows:,}",
-                f"{load.loaded:,}",
-                listed(load.skipped),
-                listed(load.quarantined),
-            ]
-            for load in loads
+        limit=case.limits.quarantined,
+        details=[
+            details.accounts(manifest.loads),
+            details.freshness(case.spec.sources, exported, manifest),
+            *([details.matches(manifest.matches)] if manifest.matches else []),
+            details.expectations(findings),
+            details.drift(earlier, changes),
         ],
     )
 
 
-def _expectations(findings: list[Finding]) -> Table:
-    return Table(
-        title="Expectations",
-        header=["Table", "No rows should", "Rows that do"],
-        rows=[[f.table, f.description, "not run" if f.unexpected is None else f"{f.unexpected:,}"] for f in findings],
+def _quarantine(case: Case) -> Iterator[Problem]:
+    limit = case.limits.quarantined
+    over = [load for load in case.snapshot.manifest.loads if load.quarantined_share > limit]
+    for worst in sorted(over, key=lambda load: -load.quarantined_share)[:3]:
+        reason = max(worst.quarantined, key=worst.quarantined.__getitem__)
+        yield Problem(
+            "fail",
+            f"{worst.quarantined_share:.1%} of the rows of {worst.file} could not be loaded, mostly because {reason}.",
+            f"Mend the export until at most {limit:.1%} of its rows are bad. They are listed in the workspace, in "
+            f"`snapshots/{case.snapshot.id}/{QUARANTINE}`.",
+        )
+
+
+def _absence(manifest: Manifest) -> Iterator[Problem]:
+    empty = [table for table in manifest.expected or ["students"] if not manifest.rows[table]]
+    for table in empty:
+        skipped = [
+            (rows, rule) for load in manifest.loads if load.table == table for rule, rows in load.skipped.items()
+        ]
+        why = f" Most were skipped: {max(skipped)[1]}." if skipped else ""
+        remedy = "Export the data again, and check the source's `path` and `format`."
+        yield Problem("inconclusive", f"The exports hold no rows for {table}.{why}", remedy)
+
+
+def _unmatched(case: Case) -> Iterator[Problem]:
+    wanted = case.policy.sources.matched
+    for match in case.snapshot.manifest.matches:
+        if match.matched < wanted * match.people:
+            rate = match.matched / match.people
+            yield Problem(
+                "fail" if rate < min(wanted, HOPELESS_MATCH) else "flag",
+                f"Only {rate:.0%} of the people in {match.source} were found in {match.against}.",
+                "Check that the sources use the same ids, join them under `ids`, or list a source's `staff`.",
+            )
+
+
+def _unmet(finding: Finding) -> Problem:
+    if not finding.ran:
+        summary = f"In {finding.table}, it could not be checked whether rows {finding.description}."
+        return Problem("inconclusive", summary, "Check the expectation's columns, or write it as a query.")
+    rows = "the" if finding.unexpected is None else f"{finding.unexpected:,}"
+    return Problem(
+        "fail" if finding.blocks else "flag",
+        f"In {finding.table}, {rows} rows {finding.description}.",
+        "Mend those rows in the exports, or the spec's `columns` if they map the wrong headers.",
     )
+
+
+def _staleness(case: Case, exported: list[datetime]) -> Iterator[Problem]:
+    """A stalled feed may still write files, so activity is also judged by its last event."""
+    now, manifest = datetime.now(UTC), case.snapshot.manifest
+    latest = {activity.source: activity.last for activity in manifest.activity}
+    for number, (source, written) in enumerate(zip(case.spec.sources, exported, strict=True)):
+        allowed = min(filter(None, [source.max_age_days, case.policy.sources.max_age_days]), default=None)
+        last = latest.get(number)
+        age = (now - min(written, last.replace(tzinfo=UTC) if last else now)).days
+        if allowed and age > allowed:
+            summary = f"The newest data in {label(source)} is {age:,} days old, and `max_age_days` is {allowed}."
+            yield Problem("fail", summary, "Export the data again.")
+
+
+def _drift(case: Case, ledger: Ledger) -> tuple[str | None, list[drift.Change]]:
+    """The last approved release of this name, and how the exports have changed since."""
+    attributes = [*case.spec.protected_under(case.policy), *case.policy.equity]
+    now = drift.record_profile(case.id, case.snapshot, attributes, case.smallest_group)
+    approved = [
+        record
+        for record in ledger.records()
+        if record.request["name"] == case.spec.name and record.all("approved") and not record.all("rejected")
+    ]
+    if not approved:
+        return None, []
+    last = max(approved, key=lambda record: record.all("approved")[-1].seq)
+    before = drift.stored_profile(case.snapshot.workspace, last.id, last.last("ingested")["rows"])
+    return last.id, drift.changes(before, now, case.policy.sources)
+
+
+def _drifted(earlier: str | None, changes: list[drift.Change]) -> Iterator[Problem]:
+    if moved := [f"{change.what} from {change.before} to {change.now}" for change in changes if change.drifted]:
+        summary = f"The exports have drifted since {earlier} was approved: {'; '.join(moved[:4])}."
+        yield Problem("flag", summary, "Check that the export is complete, and that its query has not changed.")
+
+
+def _opt_outs(case: Case) -> Iterator[Problem]:
+    if case.opt_outs:
+        with case.connect() as connection:
+            found = sql.scalar(connection, "SELECT count(*) FROM left_out")
+        if not found:
+            yield Problem(
+                "flag",
+                "Nobody on the list of opt-outs is in these exports. That is also how it looks when the list has "
+                "another kind of id.",
+                "If the ids differ, map the source's to the list's under `ids`.",
+            )

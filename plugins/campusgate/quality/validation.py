@@ -1,17 +1,26 @@
 """Runs the suites where the data lies, and keeps counts alone."""
 
+import importlib
 import logging
 import os
+import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 from sqlalchemy.engine.cursor import FullyBufferedCursorFetchStrategy
 
+from campusgate.quality.own_suites import expectations_in
+from campusgate.storage import digest, file_digest, write_text
 from campusgate.warehouse import sql
+from campusgate.warehouse.snapshot import Manifest, Snapshot
+
+VERSION = 1  # of the built-in suites; raise it when they change, so that stored findings are found again
 
 
 @dataclass(frozen=True)
@@ -19,13 +28,50 @@ class Finding:
     table: str
     description: str
     met: bool
-    unexpected: int | None  # None if the expectation could not be run
+    ran: bool
+    unexpected: int | None  # None for an expectation that is not about single rows
+    blocks: bool
 
 
-def validate(connection: sql.Connection, rows: dict[str, int]) -> list[Finding]:
+FINDINGS = TypeAdapter(list[Finding])
+
+
+def findings_for(snapshot: Snapshot, own_suites: Mapping[Path, str]) -> list[Finding]:
+    """Kept with the snapshot, so that a further release of it does not wait for Great Expectations."""
+    suites = [[path.name, file_digest(path)] for path in own_suites]
+    stored = snapshot.derived / f"quality-{digest([VERSION, suites])[:16]}.json"
+    if stored.exists():
+        return FINDINGS.validate_json(stored.read_bytes())
+    with snapshot.connect() as connection:
+        findings = validate(connection, snapshot.manifest, own_suites)
+    if all(finding.ran for finding in findings):
+        write_text(stored, FINDINGS.dump_json(findings).decode())
+    return findings
+
+
+@contextmanager
+def importing_on_demand() -> Iterator[Callable[[], None]]:
+    """Yield a function that starts importing Great Expectations, whose seconds can pass while DuckDB loads a file."""
+    thread = threading.Thread(target=importlib.import_module, args=["great_expectations"])
+
+    def start() -> None:
+        if thread.ident is None:
+            _quieten()
+            # Two threads that import these in different orders could each meet the other's half-made module.
+            for shared in ("pandas", "pyarrow.dataset", "charset_normalizer"):
+                importlib.import_module(shared)
+            thread.start()
+
+    try:
+        yield start
+    finally:
+        if thread.ident is not None:
+            thread.join()
+
+
+def validate(connection: sql.Connection, manifest: Manifest, own_suites: Mapping[Path, str]) -> list[Finding]:
     """Check each table that has rows; expectations hold on an empty table, so it proves nothing."""
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+    _quieten()
     import great_expectations as gx
     from duckdb_engine import ConnectionWrapper
 
@@ -40,17 +86,28 @@ def validate(connection: sql.Connection, rows: dict[str, int]) -> list[Finding]:
             connection_string="duckdb:///:memory:",
             kwargs={"creator": lambda: ConnectionWrapper(connection.cursor())},
         )
-        for table in (table for table, count in rows.items() if count):
+        for table in (table for table, count in manifest.rows.items() if count):
             batch = source.add_table_asset(table, table_name=table).add_batch_definition_whole_table(table).get_batch()
-            suite = gx.ExpectationSuite(table, expectations=list(suite_for(table, rows)))
-            results = batch.validate(suite, result_format="BASIC").results
-            findings += sorted((_finding(table, result) for result in results), key=lambda found: found.description)
+            # Apart, since a suite takes two expectations that differ only in their wording for one.
+            suites = [suite_for(table, manifest), *(expectations_in(p) for p, of in own_suites.items() if of == table)]
+            for suite in (gx.ExpectationSuite(table, expectations=list(suite)) for suite in suites):
+                results = batch.validate(suite, result_format="BASIC").results
+                findings += sorted((_finding(table, result) for result in results), key=lambda f: f.description)
     return findings
 
 
+def _quieten() -> None:
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+
+
 def _finding(table: str, result: Any) -> Finding:
-    count = result.result.get("unexpected_count", result.result.get("observed_value"))
-    return Finding(table, result.expectation_config.description, bool(result.success), count)
+    """Other expectations' observed values, such as a maximum, are students' values."""
+    expectation = result.expectation_config
+    counted = "observed_value" if expectation.type == "unexpected_rows_expectation" else "unexpected_count"
+    ran = bool(result.success or result.result)
+    blocks = expectation.severity == "critical" or not ran
+    return Finding(table, expectation.description, bool(result.success), ran, result.result.get(counted), blocks)
 
 
 @contextmanager

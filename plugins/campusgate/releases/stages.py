@@ -9,10 +9,11 @@ import importlib
 import json
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from campusgate.config import load_spec
 from campusgate.errors import BadInput, Fault, Refused, withholding_values
@@ -24,13 +25,19 @@ from campusgate.releases.release import Release
 from campusgate.storage import digest, file_digest, folder_digests, new_folder, write_text
 from campusgate.workspace import Workspace
 
+if TYPE_CHECKING:
+    from campusgate.sources.databases import UrlOf
+
 log = logging.getLogger(__name__)
 
 
 def run(spec: Path | str, workspace: Workspace | None = None) -> Release:
     """Every stage up to approval."""
+    from campusgate.quality.validation import importing_on_demand
+
     release = request(spec, workspace)
-    ingest(release)
+    with importing_on_demand() as start_importing:
+        ingest(release, before_reading=start_importing)
     quality = check(release, "quality")
     if quality and not quality.blocks:
         build(release)
@@ -76,14 +83,42 @@ def request(spec: Path | str, workspace: Workspace | None = None, *, run_key: st
     return release
 
 
-def ingest(release: Release) -> None:
-    from campusgate.sources.ingest import ingest as make_snapshot
+def load_source(release: Release, place: int) -> None:
+    """Read one source's files ahead of `ingest`, which then finds them read."""
+    from campusgate.sources.ingest import load
+
+    with _stage(release, f"load-{place}"):
+        if not release.record.all("ingested"):
+            _require_checking(release)
+            tolerated = release.spec.limits_under(release.policy).quarantined
+            for source in (source for source in release.spec.sources[place : place + 1] if source.path):
+                load(source, release.workspace, release.policy.sources, tolerated=tolerated)
+
+
+def ingest(release: Release, url_of: "UrlOf | None" = None, before_reading: Callable[[], None] | None = None) -> None:
+    """`url_of` finds a database connection that the environment lacks. `before_reading` hears of each new file."""
+    from campusgate.sources import ingest as sources
 
     with _stage(release, "ingest"):
         if not release.record.all("ingested"):
             _require_checking(release)
-            snapshot = make_snapshot(release.spec.sources, release.workspace, release.policy.sources)
-            release.note("ingested", snapshot=snapshot.id, inputs=snapshot.manifest.inputs, rows=snapshot.manifest.rows)
+            spec, policy = release.spec, release.policy
+            tolerated = spec.limits_under(policy).quarantined
+            snapshot = sources.ingest(
+                spec.sources,
+                release.workspace,
+                policy.sources,
+                tolerated=tolerated,
+                url_of=url_of,
+                before_reading=before_reading,
+            )
+            release.note(
+                "ingested",
+                snapshot=snapshot.id,
+                inputs=snapshot.manifest.inputs,
+                rows=snapshot.manifest.rows,
+                exported=[sources.exported(source).isoformat() for source in spec.sources],
+            )
 
 
 def build(release: Release) -> None:

@@ -43,7 +43,6 @@ def assemble(connection: sql.Connection, loaded: Sequence[Loaded], folder: Path)
     )
     known = f"SELECT student_id, student_id AS alias FROM {whole.values('student_id')}"
     sql.save(connection, f"{known} UNION FROM {whole.or_empty('aliases', 'student_id', 'alias')}", folder / ALIASES)
-    events = [piece for each in loaded for _, piece in _events(each)]
     return Manifest(
         created=datetime.now(UTC),
         inputs=_inputs(loaded),
@@ -51,8 +50,6 @@ def assemble(connection: sql.Connection, loaded: Sequence[Loaded], folder: Path)
         rows=rows,
         expected=expected,
         activity=[_write_activity(whole, n, each, folder) for n, each in enumerate(loaded) if _events(each)],
-        first=min((piece.first for piece in events if piece.first), default=None),
-        last=max((piece.last for piece in events if piece.last), default=None),
         matches=[match for stage in [*stages, whole] for match in stage.matches],
         doubts=[doubt for stage in [*stages, whole] for doubt in stage.doubts],
     )
@@ -124,8 +121,14 @@ def _write_activity(whole: Stage, number: int, loaded: Loaded, folder: Path) -> 
         placement = f"placement-{number}.parquet"
         columns = [*KEY, *(f"own_{name}" for name in KEY)]
         sql.save(whole.connection, f"SELECT {sql.names(columns)} FROM {own}", folder / placement)
-    filtered = any(piece.load.rows > piece.load.loaded for _, piece in events)
-    return Activity(files=files, filtered=filtered, placement=placement)
+    return Activity(
+        source=number,
+        first=min((piece.first for _, piece in events if piece.first), default=None),
+        last=max((piece.last for _, piece in events if piece.last), default=None),
+        files=files,
+        filtered=any(piece.load.rows > piece.load.loaded for _, piece in events),
+        placement=placement,
+    )
 
 
 def _events(loaded: Loaded) -> list[tuple[Part, Piece]]:

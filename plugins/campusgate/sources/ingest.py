@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from campusgate.config import Limits, Source
@@ -33,9 +33,13 @@ def ingest(
     *,
     tolerated: float = TOLERATED,
     url_of: UrlOf | None = None,
+    before_reading: Callable[[], None] | None = None,
 ) -> Snapshot:
     """`tolerated` is the policy's share of quarantined rows. `url_of` finds a connection that the environment lacks."""
-    loaded = [load(source, workspace, rules, tolerated=tolerated, url_of=url_of) for source in sources]
+    loaded = [
+        load(source, workspace, rules, tolerated=tolerated, url_of=url_of, before_reading=before_reading)
+        for source in sources
+    ]
     snapshot = Snapshot(workspace, digest([SNAPSHOT_FORMAT, [_recipe(each) for each in loaded]])[:24])
     with workspace.lock(f"snapshot-{snapshot.id}"):
         if snapshot.folder.exists():
@@ -59,12 +63,17 @@ def load(
     *,
     tolerated: float = TOLERATED,
     url_of: UrlOf | None = None,
+    before_reading: Callable[[], None] | None = None,
 ) -> Loaded:
     """Read one source. Several processes may each load one, and `ingest` then finds their work done."""
     format_of(source)
     rules = rules or SourceRules()
     paths = allowed_paths(source, rules, workspace)
-    return load_files(source, paths, workspace, tolerated) if paths else load_query(source, rules, workspace, url_of)
+    return (
+        load_files(source, paths, workspace, tolerated, before_reading)
+        if paths
+        else load_query(source, rules, workspace, url_of)
+    )
 
 
 def exported(source: Source) -> datetime:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -62,7 +62,13 @@ class Loaded:
         self.parts.append(part)
 
 
-def load_files(source: Source, paths: Sequence[Path], workspace: Workspace, tolerated: float) -> Loaded:
+def load_files(
+    source: Source,
+    paths: Sequence[Path],
+    workspace: Workspace,
+    tolerated: float,
+    before_reading: Callable[[], None] | None,
+) -> Loaded:
     """Activity is kept for later runs unless more than `tolerated` of its file was quarantined."""
     format, settings = format_of(source), _settings(source)
     accumulates = format.accumulates if source.history is None else source.history
@@ -82,7 +88,7 @@ def load_files(source: Source, paths: Sequence[Path], workspace: Workspace, tole
             if entry.content in current:
                 loaded.copies.append((entry, loaded.parts[known[entry.content]]))
             elif entry.content not in known:
-                part = read_part(source, files, entry.content, workspace, stamps)
+                part = read_part(source, files, entry.content, workspace, stamps, before_reading)
                 # A part that is not kept may be gone next time, so no other may rely on it for an event.
                 earlier = [other for other in loaded.parts if other.key not in unsound]
                 part = repeats.without_repeats(workspace, part, earlier, immutable=format.immutable)
@@ -100,10 +106,17 @@ def load_files(source: Source, paths: Sequence[Path], workspace: Workspace, tole
 
 
 def read_part(
-    source: Source, files: Sequence[File], content: str, workspace: Workspace, stamps: dict[Path, list[int]]
+    source: Source,
+    files: Sequence[File],
+    content: str,
+    workspace: Workspace,
+    stamps: dict[Path, list[int]],
+    before_reading: Callable[[], None] | None = None,
 ) -> Part:
     def fill(connection: sql.Connection, folder: Path) -> Contents:
         log.info("Loading %s", files[0] if len(files) == 1 else files[0].place.parent)
+        if before_reading:
+            before_reading()
         intake = Intake(connection, source, files, folder)
         try:
             format_of(source).read(intake)

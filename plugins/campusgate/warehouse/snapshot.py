@@ -55,6 +55,9 @@ class Match(BaseModel):
 class Activity(BaseModel):
     """One source's activity. Snapshots share its files, so what depends on other files is applied on reading."""
 
+    source: int  # its place in the spec
+    first: datetime | None
+    last: datetime | None
     files: list[str]
     filtered: bool  # the files hold rows that were set aside
     placement: str | None  # a file that gives each student, term and course that is kept its final name
@@ -68,10 +71,16 @@ class Manifest(BaseModel):
     rows: dict[str, int]  # by canonical table
     expected: list[str]  # the tables that the sources set out to fill
     activity: list[Activity]
-    first: datetime | None  # of timed activity
-    last: datetime | None
     matches: list[Match]
     doubts: list[str]  # for the reviewers to judge
+
+    @property
+    def first(self) -> datetime | None:
+        return min((activity.first for activity in self.activity if activity.first), default=None)
+
+    @property
+    def last(self) -> datetime | None:
+        return max((activity.last for activity in self.activity if activity.last), default=None)
 
 
 class Snapshot:

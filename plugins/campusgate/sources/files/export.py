@@ -57,6 +57,14 @@ class Export:
     rejects: str | None = None  # once the relation has been read, the lines that were no rows: `line`, `csv_line`
     broken: str | None = None  # SQL over `export` for a row that could not be parsed, in place of `rejects`
 
+    @property
+    def lacks_header(self) -> bool:
+        """Whether the names look like a student's values, which no message may show."""
+        numbers = sum(bool(re.fullmatch(r"[-\d./: ]+", name)) for name in self.columns)
+        return 2 * numbers >= len(self.columns) or any(
+            re.fullmatch(r"[A-Za-z]{0,4}\d{5,}|\S+@\S+", name) for name in self.columns
+        )
+
     def find(self, *wanted: str) -> str | None:
         """The header that the first of `wanted` means. Failing an exact match, punctuation does not count."""
         by_letters = {_letters(column): column for column in reversed(self.columns)}
@@ -66,8 +74,7 @@ class Export:
     def header(self, *wanted: str) -> str:
         if found := self.find(*wanted):
             return found
-        if any(re.search(r"\d{5}|@|^[\d.]{1,3}$", column) for column in self.columns):
-            # These may be a student's values, so they are not offered as choices.
+        if self.lacks_header:
             raise BadInput(f"{self.path}: there is no column {wanted[0]!r}. The first row must name the columns.")
         return sql.require_column(wanted[0], self.columns, str(self.path))
 

@@ -1,0 +1,98 @@
+"""How a snapshot differs, in volume and in the shares of groups, from the last one approved for the same spec."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from campusgate.config.model import fold
+from campusgate.config.source import SourceRules
+from campusgate.storage import check_format, write_text
+from campusgate.warehouse import selection
+from campusgate.warehouse.retention import PROFILES
+from campusgate.warehouse.snapshot import Snapshot
+from campusgate.workspace import Workspace
+
+PROFILE_FORMAT = 1
+MISSING = "(missing)"
+STANDARD_ERRORS = 3
+
+
+class Profile(BaseModel):
+    """Counts alone, of groups large enough to show, so that it may outlive its snapshot."""
+
+    format: int = PROFILE_FORMAT
+    rows: dict[str, int]
+    days: int | None  # that timed activity spans
+    groups: dict[str, dict[str, int]]  # students, by attribute and value
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str
+    before: str
+    now: str
+    drifted: bool
+
+
+def record_profile(release: str, snapshot: Snapshot, attributes: Sequence[str], k: int) -> Profile:
+    manifest = snapshot.manifest
+    with snapshot.connect() as connection:
+        values = selection.attributes(connection, list({fold(name): name for name in attributes}))
+    groups = {}
+    for attribute, column in values.items():
+        counts = {MISSING: manifest.rows["students"] - int(column.count()), **column.value_counts().to_dict()}
+        shown = {value: count for value, count in counts.items() if count >= k}
+        # A lone small group would follow from the total.
+        if shown and 0 < manifest.rows["students"] - sum(shown.values()) < k:
+            del shown[min(shown, key=shown.__getitem__)]
+        groups[attribute] = shown
+    days = (manifest.last - manifest.first).days + 1 if manifest.first and manifest.last else None
+    profile = Profile(rows=manifest.rows, days=days, groups=groups)
+    write_text(_path(snapshot.workspace, release), profile.model_dump_json())
+    return profile
+
+
+def stored_profile(workspace: Workspace, release: str, rows: dict[str, int]) -> Profile:
+    """`rows` is the ledger's account, which serves for volume if the profile is lost."""
+    path = _path(workspace, release)
+    if not path.exists():
+        return Profile(rows=rows, days=None, groups={})
+    profile = Profile.model_validate_json(path.read_bytes())
+    check_format(profile.format, PROFILE_FORMAT, path)
+    return profile
+
+
+def changes(before: Profile, now: Profile, rules: SourceRules) -> list[Change]:
+    return [*_volumes(before, now, rules.volume_drift), *_shares(before, now, rules.share_drift)]
+
+
+def _volumes(before: Profile, now: Profile, limit: float) -> Iterator[Change]:
+    for table, rows in now.rows.items():
+        then = before.rows.get(table, 0)
+        # Activity is expected to grow with the time that it covers.
+        longer = max(now.days / before.days, 1) if table == "activity" and now.days and before.days else 1
+        if rows or then:
+            drifted = not then * (1 - limit) <= rows <= then * longer * (1 + limit)
+            yield Change(f"rows of {table}", f"{then:,}", f"{rows:,}", drifted)
+
+
+def _shares(before: Profile, now: Profile, limit: float) -> Iterator[Change]:
+    totals = max(before.rows["students"], 1), max(now.rows["students"], 1)
+    for attribute, then in before.groups.items():
+        if attribute not in now.groups:
+            yield Change(attribute, "present", "absent", True)
+            continue
+        for value in sorted({*then, *now.groups[attribute]}):
+            counts = then.get(value, 0), now.groups[attribute].get(value, 0)
+            old, new = (count / total for count, total in zip(counts, totals, strict=True))
+            pooled = sum(counts) / sum(totals)
+            chance = STANDARD_ERRORS * math.sqrt(pooled * (1 - pooled) * sum(1 / total for total in totals))
+            shown = [f"{share:.1%}" if share else "none or not shown" for share in (old, new)]
+            yield Change(f"share of {attribute} {value}", shown[0], shown[1], abs(new - old) > max(limit, chance))
+
+
+def _path(workspace: Workspace, release: str) -> Path:
+    return workspace.folder(PROFILES) / f"{release}.json"
