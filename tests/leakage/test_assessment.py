@@ -100,3 +100,11 @@ def test_the_ceiling_is_the_best_of_all_rules(random):
     classes, group = random.integers(6, size=200), random.integers(2, size=200)
     best = max(balanced_accuracy_score(group, np.array(rule)[classes]) for rule in itertools.product([0, 1], repeat=6))
     assert exact_ceiling(classes, find_groups(group, np.arange(200), 1), np.ones(200)) == pytest.approx([2 * best - 1])
+
+
+def test_a_small_groups_gap_in_outcomes_is_not_lost_among_many_cells(random):
+    group = np.arange(8000) < 170
+    passed = np.where(group, np.arange(8000) % 100 < 63, np.arange(8000) % 2 == 0)
+    found = assess({"passed": passed, "cell": random.integers(32, size=8000)}, group, outcomes=["passed"])
+    assert found.whole.high[0] > 0.13
+    assert found.finding != "within"

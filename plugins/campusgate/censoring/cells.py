@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from campusgate.leakage.ceiling import allowance, exact_ceiling
+from campusgate.leakage.exposure import CHANCE
 from campusgate.leakage.groups import Groups
 from campusgate.learning.encoding import row_classes
 from campusgate.learning.students import student_weights
@@ -66,10 +67,10 @@ class CellTree:
         self.cuts: list[Cut] = []
         self.gain = 0.0
         # The budgets: the whole file's ceiling for each pair of groups, then that of all but its outcomes, then the
-        # share of students in skewed classes for each attribute.
+        # share of students in skewed classes for each group.
         by_outcomes, protected = self._ceilings(cohort.outcomes), cohort.protected.values()
         self.pairs = len(by_outcomes)
-        exposed = np.full(len(protected), bounds.exposed / 3)
+        exposed = np.concatenate([[], *(_exposure_budget(groups, bounds.exposed) for groups in protected)])
         self.allowed = np.concatenate([allowance(by_outcomes, self.limit), np.full(self.pairs, self.limit), exposed])
         self.spent = np.concatenate([self._ceilings(self.classes), self._ceilings(cohort.shown), 0 * exposed])
         self.allowed -= HEADROOM * (self.allowed - self.spent)
@@ -162,14 +163,20 @@ class CellTree:
                 first, second = ((counts / totals)[..., side] for side in groups.pairs.T)
                 found.append(np.abs(first - second).sum(axis=(0, 2)) / 2)
             rest = counts.sum(axis=3, keepdims=True) - counts
-            skewed = (counts > SKEW * totals / (totals.sum() - totals) * (rest + 1)) & (counts >= self.k)
-            exposed.append((counts * skewed).sum(axis=(0, 2, 3))[:, None] / totals.sum())
+            skewed = (counts > SKEW * totals / (totals.sum() - totals) * rest) & (counts >= self.k / 2)
+            exposed.append((counts * skewed).sum(axis=(0, 2)) / totals.sum())
         return np.hstack(whole + others + exposed)
 
     def _ceilings(self, classes: np.ndarray) -> np.ndarray:
         return np.concatenate(
             [[], *(exact_ceiling(classes, groups, self.weights) for groups in self.cohort.protected.values())]
         )
+
+
+def _exposure_budget(groups: Groups, limit: float) -> np.ndarray:
+    """A quarter of the limit, or as many students as luck alone puts in skewed classes, which no attacker can find."""
+    total = sum(groups.sizes)
+    return np.maximum(limit / 4, np.log(CHANCE) / np.log(np.array(groups.sizes) / total) / 2 / total)
 
 
 def _both_parts(steps: np.ndarray, classes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from campusgate.leakage.attack import Attack, Z
+from campusgate.leakage.attackers import ATTACKERS, reading_only
 from campusgate.leakage.ceiling import allowance, exact_ceiling
 from campusgate.leakage.controls import Controls, run_controls
 from campusgate.leakage.exposure import Exposure, find_exposure
@@ -46,11 +47,13 @@ class Assessment:
 
     @cached_property
     def whole(self) -> Attack:
-        return Attack(self.table, self.groups, self.students, self.seed)
+        plain = {"the outcomes alone": reading_only(self.outcome_columns)} if self.outcome_columns else {}
+        return Attack(self.table, self.groups, self.students, self.seed, ATTACKERS | plain)
 
     @cached_property
     def outcomes_alone(self) -> Attack:
-        return Attack(self.table[self.outcome_columns], self.groups, self.students, self.seed)
+        quick = {name: ATTACKERS[name] for name in ("lookup table", "best single column")}
+        return Attack(self.table[self.outcome_columns], self.groups, self.students, self.seed, quick)
 
     @cached_property
     def others_alone(self) -> Attack:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from campusgate.learning.encoding import standardised
+from campusgate.learning.encoding import row_classes, standardised
 from campusgate.learning.trees import as_matrix, fit_trees
 
 NETWORK_LAYERS = (30, 20, 10)
@@ -18,6 +18,7 @@ NETWORK_EPOCHS = 15
 NETWORK_STEPS = 300  # at the least, since an epoch of a small file is a step or two
 NEIGHBOURS = 50
 FEW_VALUES = 20
+BANDS = 8
 MOST_NEIGHBOUR_ROWS = 30_000
 
 
@@ -32,6 +33,11 @@ class Rows:
     @cached_property
     def scaled(self) -> np.ndarray:
         return standardised(self._widened)
+
+    @cached_property
+    def bands(self) -> list[np.ndarray]:
+        edges = np.quantile(self.scaled, np.arange(1, BANDS) / BANDS, axis=0, method="lower")
+        return [np.searchsorted(edge, column) for edge, column in zip(edges.T, self.scaled.T, strict=True)]
 
     @cached_property
     def for_trees(self) -> tuple[np.ndarray, list[int]]:
@@ -120,9 +126,33 @@ def lookup(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.n
     for _, column in rows.table.items():
         values, distinct = pd.factorize(column, use_na_sentinel=False)
         if len(distinct) > FEW_VALUES and (column.dtype == "category" or len(distinct) < known.sum() / 3):
-            totals = np.column_stack([np.bincount(values, weights, len(distinct)) for weights in known.T])
-            evidence += np.log(_shares(totals[values[wanted]]))
+            evidence += np.log(_votes(values, known, wanted))
     return _shares(np.exp(evidence - evidence.max(axis=1, keepdims=True)), prior=0)
+
+
+def one_column(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
+    """For each group, the one cut of one column that parts it best from the rest. It needs the fewest examples."""
+    own = known / known.sum(axis=0)
+    surplus = own - (own.sum(axis=1, keepdims=True) - own) / (own.shape[1] - 1)
+    below = np.array([[np.bincount(bands, s, BANDS).cumsum() for bands in rows.bands] for s in surplus.T])
+    evidence = np.empty((len(wanted), len(below)))
+    for group, gaps in enumerate(below):
+        column, band = np.unravel_index(np.abs(gaps).argmax(), gaps.shape)
+        evidence[:, group] = np.where(rows.bands[column][wanted] <= band, 1, -1) * gaps[column, band]
+    return _shares(np.exp(evidence), prior=0)
+
+
+def reading_only(columns: list[str]) -> Attacker:
+    """Votes among the students who agree in `columns`. The other attackers can lose a plain gap among many columns."""
+
+    def attacker(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
+        return _votes(row_classes(rows.table[columns]), known, wanted)
+
+    return attacker
+
+
+def _votes(classes: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return _shares(np.column_stack([np.bincount(classes, weights) for weights in known.T])[classes[wanted]])
 
 
 def _shares(votes: np.ndarray, prior: float = 1.0) -> np.ndarray:
@@ -135,4 +165,5 @@ ATTACKERS: dict[str, Attacker] = {
     "boosted trees": boosted_trees,
     "nearest neighbours": nearest_neighbours,
     "lookup table": lookup,
+    "best single column": one_column,
 }

@@ -29,6 +29,7 @@ PAPERS_SIX = [
     "sessions_homepage",
     *(f"coverage_{kind}" for kind in ("quiz", "subpage", "externalquiz", "oucontent")),
 ]
+PAPERS_SEVEN = [*PAPERS_SIX[:-1], "coverage_dualpane", "coverage_folder"]
 EDUCATION = [
     "No Formal quals",
     "Lower Than A Level",
@@ -90,9 +91,11 @@ class Reproduction:
         by_age = self._splits(self._balanced("age"))
         yield Figure("age", "age, network", 63.4, self._accuracy("network", self.scaled, "age", by_age))
         yield from self._selection("age", by_age, {"passing": 85.5, "age": 56.1})
-        yield from self._selection(
-            "dropout", self._splits(self._balanced("dropout")), {"dropout": 80.9, "gender": 54.7}
-        )
+        by_dropout = self._splits(self._balanced("dropout"))
+        yield from self._selection("dropout", by_dropout, {"dropout": 80.9, "gender": 54.7})
+        seven = self.scaled.reindex(columns=PAPERS_SEVEN, fill_value=0.0)
+        found = self._accuracy("logistic", seven, "dropout", by_dropout)
+        yield Figure("dropout", "dropout, logistic on the paper's seven", None, found)
 
     def comparison(self) -> list[Point]:
         log.info("Comparing the methods as campusgate releases them")

@@ -10,7 +10,7 @@ from campusgate.config import Limits
 from campusgate.errors import BadInput
 from campusgate.gates.inference import judge
 from campusgate.gates.result import GateResult
-from campusgate.sources.reader import open_export
+from campusgate.sources.reader import read_whole
 from campusgate.warehouse import sql
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def infer_from_file(
 ) -> GateResult:
     """Attack the `protect` columns from all the others but `person` and `ignore`."""
     with sql.connect() as connection:
-        rows = connection.execute(f"FROM {open_export(connection, path).relation}").df()
+        rows = connection.execute(f"FROM {read_whole(connection, path, 'given').relation}").df()
 
     def columns(names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(sql.require_column(name, rows, str(path)) for name in names))
@@ -41,7 +41,7 @@ def infer_from_file(
     log.info("Attacking %s in %s rows", " and ".join(protected), f"{len(rows):,}")
     return judge(
         rows.drop(columns=[*protected, *linking, *columns(ignore)]),
-        {name: rows[name].astype("str").str.strip().groupby(students).transform("first") for name in protected},
+        {name: rows[name].groupby(students).transform("first") for name in protected},
         students,
         codes=students,
         outcomes=columns(outcomes),
