@@ -8,6 +8,7 @@ import numpy as np
 
 # The usual rule says five, but a corrected level lies far in the tail, where the normal curve fits later.
 SMALLEST_EXPECTED = 10
+CAUTION = 50  # the weight, in students, of the assumption that a student's rows are copies
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,13 @@ def tally(cells: np.ndarray, count: int, hits: np.ndarray, students: np.ndarray 
         pairs, pair_of_row = np.unique(students * count + cells, return_inverse=True)
         cell, own_rows, own_hits = pairs % count, np.bincount(pair_of_row), np.bincount(pair_of_row, hits)
         rate = found / np.maximum(rows, 1)
-        observed = np.bincount(cell, (own_hits - rate[cell] * own_rows) ** 2, count)
-        binomial = rows * rate * (1 - rate)
-        # A rate of 0 or 1 shows no variance, so each student's rows are taken to be copies.
-        of_copies = np.bincount(cell, own_rows**2.0, count) / np.maximum(rows, 1)
         people = np.bincount(cell, minlength=count)
-        sizes = rows / np.maximum(np.divide(observed, binomial, out=of_copies, where=binomial > 0), 1)
+        spread = np.bincount(cell, (own_hits - rate[cell] * own_rows) ** 2, count)
+        observed = spread / np.maximum(rows * rate * (1 - rate), 1e-12)
+        # Few students on the rarer side understate the effect, so it leans to that of rows that are all copies.
+        of_copies = np.bincount(cell, own_rows**2.0, count) / np.maximum(rows, 1)
+        rarer = people * np.minimum(rate, 1 - rate)
+        sizes = rows / np.maximum((rarer * observed + CAUTION * of_copies) / (rarer + CAUTION), 1)
     return [Rate(int(found[at]), int(rows[at]), int(people[at]), float(sizes[at])) for at in range(count)]
 
 
