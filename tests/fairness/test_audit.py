@@ -9,6 +9,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportions
 from campusgate.errors import BadInput
 from campusgate.fairness.attributes import QUARTILES, quartiles
 from campusgate.fairness.audit import Auditor
+from campusgate.fairness.proportions import tally
 
 
 def fair_rows(count, seed=0, shares=(0.6, 0.3, 0.1)):
@@ -89,6 +90,11 @@ def test_copies_of_a_row_add_no_certainty():
     tripled = rows.loc[np.repeat(rows.index, 3)]
     for once, thrice in zip(audit(rows).gaps, audit(tripled, students=tripled.index).gaps, strict=True):
         assert (thrice.low, thrice.high, thrice.p) == pytest.approx((once.low, once.high, once.p))
+
+
+def test_a_few_students_whose_rows_happen_to_differ_still_count_about_once():
+    (rate,) = tally(np.zeros(48, dtype=int), 1, np.tile([0, 1], 24), np.repeat(np.arange(12), 4))
+    assert rate.students == 12 and 12 <= rate.size < 14
 
 
 def test_a_fair_model_passes_only_with_enough_students():

@@ -17,7 +17,7 @@ KEY = ["student_id", "term", "course"]
 ITEM = ["term", "course", "activity_type", "item"]
 LONGEST_VISIT_SECONDS = 30 * 60  # after a longer silence the student had left, at a time that nobody knows
 BATCH_ROWS = 500_000
-SORTED_ROWS = 8_000_000  # timed events are sorted in parts of this size
+SORTED_ROWS = 6_000_000  # timed events are sorted in parts of this size
 _HASHES = f"hash({sql.names(KEY)}) AS enrolment, hash({sql.names(ITEM)}) AS offering"
 
 
@@ -40,15 +40,19 @@ def measure_usage(connection: sql.Connection) -> Usage:
     enrolments, items = _distinct(connection, KEY), _distinct(connection, ITEM)
     type_of_item, types = pd.factorize(items["activity_type"], sort=True)
     shape = (len(enrolments), len(types))
-    clicks, sessions, seconds = (np.zeros(math.prod(shape)) for _ in range(3))
+    clicks, sessions, milliseconds = (np.zeros(math.prod(shape)) for _ in range(3))
     opened, weeks = _Pairs(), _Pairs()
-    for batch in _sessions(connection):
+    for batch in _batches(connection):
         who, what = enrolments.index.get_indexer(batch["enrolment"]), items.index.get_indexer(batch["offering"])
         cell = who * len(types) + type_of_item[what]
         np.add.at(clicks, cell, batch["clicks"])
+        if "moment" in batch:
+            # Events of one moment go by type, so that the order of the export's rows does not count.
+            order = _in_order(who, batch["moment"] * len(types) + type_of_item[what])
+            np.add.at(milliseconds, cell[order], _durations(who[order], batch["moment"][order]))
+            visitor, visited = _visits(who[order], what[order], batch["day"][order])
+            cell = visitor * len(types) + type_of_item[visited]
         np.add.at(sessions, cell, 1.0)
-        if "seconds" in batch:
-            np.add.at(seconds, cell, batch["seconds"])
         opened.add(who, what)
         dated = ~np.isnan(batch["day"])
         weeks.add(who[dated], np.floor(batch["day"][dated] / 7).astype(np.int64))
@@ -59,7 +63,7 @@ def measure_usage(connection: sql.Connection) -> Usage:
         types=list(types),
         clicks=clicks.reshape(shape),
         sessions=sessions.reshape(shape),
-        seconds=seconds.reshape(shape),
+        seconds=milliseconds.reshape(shape) / 1000,
         opened=np.bincount(who * len(types) + type_of_item[what], minlength=math.prod(shape)).reshape(shape),
         offered=offered.reindex(pd.MultiIndex.from_frame(enrolments[["term", "course"]])).to_numpy(),
         active_weeks=weeks.distinct(),
@@ -77,25 +81,37 @@ def _distinct(connection: sql.Connection, columns: list[str]) -> pd.DataFrame:
     return connection.execute(found).df().set_index("hash")
 
 
-def _sessions(connection: sql.Connection) -> Iterator[dict[str, np.ndarray]]:
-    """A row with no time is a session already. Timed events on one item in one day make one."""
-    queries = [f"SELECT {_HASHES}, day::DOUBLE AS day, clicks::DOUBLE AS clicks FROM events WHERE time ISNULL"]
+def _batches(connection: sql.Connection) -> Iterator[dict[str, np.ndarray]]:
+    """Rows with no time, each a session already; then timed events, with all of a student's in one batch."""
+    selected = f"SELECT {_HASHES}, day::DOUBLE AS day, clicks::DOUBLE AS clicks"
+    for batch in connection.sql(f"{selected} FROM events WHERE time ISNULL").to_arrow_reader(BATCH_ROWS):
+        yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.column_names}
     parts = math.ceil(sql.scalar(connection, "SELECT count(time) FROM activity") / SORTED_ROWS)
-    queries += [
-        f"""
-        SELECT enrolment, offering, day::DOUBLE AS day, sum(clicks)::DOUBLE AS clicks,
-               coalesce(sum(pause) FILTER (pause <= {LONGEST_VISIT_SECONDS}), 0)::DOUBLE AS seconds
-        FROM (
-            SELECT {_HASHES}, day, clicks, date_diff('second', time, lead(time) OVER in_order) AS pause
-            FROM events WHERE time NOTNULL AND hash(student_id) % {parts} = {part}
-            WINDOW in_order AS (PARTITION BY enrolment ORDER BY time, activity_type)
-        )
-        GROUP BY enrolment, offering, day"""
-        for part in range(parts)
-    ]
-    for query in queries:
-        for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
-            yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.column_names}
+    for part in range(parts):
+        own = f"time NOTNULL AND hash(student_id) % {parts} = {part}"
+        found = connection.sql(f"{selected}, epoch_ms(time) AS moment FROM events WHERE {own}").fetchnumpy()
+        yield {name: np.asarray(column) for name, column in found.items()}
+
+
+def _in_order(who: np.ndarray, when: np.ndarray) -> np.ndarray:
+    """As np.lexsort((when, who)), by two of the unstable sorts that are far faster."""
+    by_time = np.argsort(when)
+    return by_time[np.sort((who[by_time] << 32) + np.arange(len(who))) & (2**32 - 1)]
+
+
+def _durations(who: np.ndarray, moment: np.ndarray) -> np.ndarray:
+    """Milliseconds from each event, in order, to its enrolment's next."""
+    pause = np.diff(moment, append=0)
+    return np.where((np.diff(who, append=-1) == 0) & (pause <= 1000 * LONGEST_VISIT_SECONDS), pause, 0.0)
+
+
+def _visits(who: np.ndarray, what: np.ndarray, day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The enrolment and item of each session: the events, in order, on one item in one day."""
+    new_day = (np.diff(who, prepend=-1) != 0) | (np.diff(day, prepend=0) != 0)
+    pairs = _Pairs()
+    pairs.add(np.cumsum(new_day) - 1, what)
+    days, items = pairs.distinct()
+    return who[new_day][days], items
 
 
 class _Pairs:
