@@ -9,12 +9,14 @@ import pandas as pd
 from campusgate.censoring.censor import Censor, Sample
 from campusgate.censoring.outlook import Outlook
 
+MOST_SUMMARIES = 3
 SUMMARY_WEIGHT = 0.5  # The variance of all the totals together, against 1 for a perfectly predicted target.
 
 
 @dataclass(kw_only=True)
 class CertifiedCensor(Censor):
-    """`summaries` names numeric features to keep beside the outlooks, for questions that were not foreseen."""
+    """`summaries` names numeric features to keep beside the outlooks, for questions that were not foreseen. Without
+    any, those that the outlooks lean on most are kept."""
 
     method: ClassVar[str] = "certified"
     may_equalise: ClassVar[bool] = True
@@ -36,21 +38,24 @@ class CertifiedCensor(Censor):
 
     def _learn(self, sample: Sample) -> pd.DataFrame:
         self.outlook_ = Outlook().fit(sample.features, sample.targets, sample.students, self.random_state)
+        shares = pd.concat([self.outlook_.made_from(target) for target in sample.targets]).groupby(level=0).max()
+        weighty = shares[shares >= 0.05].drop(list(self.outlook_.categories_), errors="ignore")
+        self.summaries_ = self.summaries or list(weighty.nlargest(MOST_SUMMARIES).index)
         return self._columns(self.outlook_.chances_, sample.features)
 
     def _state(self) -> dict[str, Any]:
-        return self.outlook_.state()
+        return self.outlook_.state() | {"summaries": self.summaries_}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.outlook_ = Outlook.restored(state)
+        self.outlook_, self.summaries_ = Outlook.restored(state), state["summaries"]
 
     def _columns(self, chances: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
-        totals = features[self.summaries].astype(float)
-        return chances.add_suffix("_outlook").join(totals.fillna(totals.median()))
+        totals = features[self.summaries_].apply(pd.to_numeric, errors="coerce").astype(float)
+        return chances.add_suffix("_outlook").join(totals.fillna(totals.median()).fillna(0.0))
 
     def _guide(self, columns: pd.DataFrame, sample: Sample) -> np.ndarray:
-        chances = columns.drop(columns=self.summaries)
+        chances = columns.drop(columns=self.summaries_)
         spread = np.sqrt((chances.mean() * (1 - chances.mean())).clip(lower=1e-6))
         # Ranks have a variance of a twelfth. The totals count for less where the outlooks have little to lose.
-        weight = SUMMARY_WEIGHT * (chances / spread).var(ddof=0).sum() * 12 / max(len(self.summaries), 1)
-        return np.hstack([chances / spread, columns[self.summaries].rank(pct=True) * np.sqrt(weight)])
+        weight = SUMMARY_WEIGHT * (chances / spread).var(ddof=0).sum() * 12 / max(len(self.summaries_), 1)
+        return np.hstack([chances / spread, columns[self.summaries_].rank(pct=True) * np.sqrt(weight)])

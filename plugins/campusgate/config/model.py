@@ -9,9 +9,11 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    GetJsonSchemaHandler,
     StringConstraints,
     ValidationError,
     ValidationInfo,
+    WithJsonSchema,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -38,16 +40,31 @@ class Settings(BaseModel):
 
 def beside_file(path: Path | str, info: ValidationInfo) -> Path:
     base = (info.context or {}).get("base", Path.cwd())
-    return (base / Path(path).expanduser()).resolve()
+    try:
+        return (base / Path(path).expanduser()).resolve()
+    except RuntimeError:
+        raise ValueError("this path starts in an unknown home folder, or runs through a loop of links") from None
 
 
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+class _ListOrItem:
+    """Tells editors that one item may stand for a list of it."""
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        several = handler(core)
+        return {"anyOf": [several, several["items"]]}
+
+
 T = TypeVar("T")
-OneOrMore = Annotated[list[T], BeforeValidator(as_list)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+OneOrMore = Annotated[list[T], BeforeValidator(as_list), _ListOrItem()]
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1),
+    WithJsonSchema({"type": ["string", "number", "boolean"]}),  # An editor's YAML guesses types that ours does not.
+]
 LocalPath = Annotated[Path, AfterValidator(beside_file)]
 
 

@@ -49,6 +49,7 @@ def build(case: Case) -> Draft:
         draft.private |= {name: table.join(codes) for name, table in kept.items()}
     draft.tables["features"] = pd.concat([codes, released, shown, cohort.targets], axis=1)
     draft.summary = _summary(case, cohort, released, shown)
+    draft.notes += cohort.notes
     draft.notes.append("Each row has its own code, so a student's rows cannot be linked to each other.")
     if cohort.left_out:
         rows = [[reason, students(count, k)] for reason, count in cohort.left_out.items()]
