@@ -13,3 +13,9 @@ def postgres():
 def postgres_url(postgres):
     """The SQLAlchemy URL of a new, empty database."""
     return postgres.url(postgres.create_database())
+
+
+@pytest.fixture(autouse=True)
+def no_cloud(monkeypatch):
+    """S3 clients get their keys from the tests, and must not look for any others."""
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")

@@ -1,0 +1,153 @@
+"""The reviewers' pages, with Airflow's login replaced by a header. tests/live has the real one."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.testclient import TestClient
+
+from campusgate import releases
+from campusgate.errors import Refused
+from campusgate.ledger import keys
+
+FEATURES = {"kind": "features", "table": "students", "target": "passed"}
+SCRIPT = "<script>alert(1)</script>"
+
+
+class Pages:
+    def __init__(self, client, manager):
+        self.client, self.manager = client, manager
+
+    def get(self, user, path=""):
+        return self.client.get(f"/campusgate/{path}", headers={"user": user})
+
+    def token(self, user, release):
+        return re.search(r'name="token" value="(\w+)"', self.get(user, f"releases/{release.id}").text)[1]
+
+    def vote(self, user, release, decision="approve", reason="Reviewed", token=None, headers=None):
+        from campusgate.airflow.logins import form_token
+
+        token = form_token(release.workspace, user, release.id) if token is None else token
+        form = {"decision": decision, "reason": reason, "token": token}
+        return self.client.post(
+            f"/campusgate/releases/{release.id}", data=form, headers={"user": user, **(headers or {})}
+        )
+
+
+@pytest.fixture
+def pages(monkeypatch):
+    from airflow.api_fastapi.core_api.security import get_user
+
+    from campusgate.airflow.pages import app
+    from campusgate.airflow.plugin import CampusgatePlugin
+
+    def from_header(request: Request):
+        if not (name := request.headers.get("user")):
+            raise HTTPException(401, "Not authenticated")
+        return SimpleNamespace(get_name=lambda: name, is_anonymous=name == "Anonymous")
+
+    manager = SimpleNamespace()
+    monkeypatch.setitem(app.dependency_overrides, get_user, from_header)
+    monkeypatch.setattr("campusgate.airflow.logins.get_auth_manager", lambda: manager)
+    server = FastAPI()
+    (mounted,) = CampusgatePlugin.fastapi_apps
+    server.mount(mounted["url_prefix"], mounted["app"])
+    return Pages(TestClient(server, follow_redirects=False), manager)
+
+
+def set_policy(institution, **settings):
+    reviewers = {
+        name: {"airflow_user": name, "public_key": keys.public_text(key)} for name, key in institution.keys.items()
+    }
+    institution.set_policy(reviewers=reviewers, auditors="ida", **settings)
+
+
+@pytest.fixture
+def release(institution, roster):
+    set_policy(institution)
+    return institution.run(institution.sources(students=roster), FEATURES, purpose=SCRIPT)
+
+
+def test_two_reviewers_approve_and_each_counts_once(pages, institution, release):
+    assert release.id in pages.get("ben").text.partition("Other releases")[0]
+    assert pages.vote("ben", release, token=pages.token("ben", release)).status_code == 303
+    assert "Nothing needs your decision" in pages.get("ben").text
+    assert 'value="approve"' not in pages.get("ben", f"releases/{release.id}").text
+    assert pages.vote("ben", release).status_code == 409
+    with pytest.raises(Refused, match="already"):
+        releases.approve(release, institution.keys["ben"], "Again, by key")
+    assert "asked for this release" in pages.vote("ana", release).text
+    assert release.state == "awaiting_approval"
+    releases.approve(release, institution.keys["cai"], "By key")
+    releases.publish(release)
+    assert [vote["via"] for vote in release.summary()["votes"]] == ["page", "key"]
+    assert releases.verify(institution.workspace).problems == []
+
+
+def test_strangers_forged_requests_and_open_airflows_are_refused(pages, release, monkeypatch):
+    for user, status in (("", 401), ("Anonymous", 401), ("eve", 403), ("Ben", 403)):
+        for path in ("", "audit", f"releases/{release.id}"):
+            answer = pages.get(user, path)
+            assert (answer.status_code, release.id in answer.text) == (status, False)
+        assert pages.vote(user, release).status_code == status
+    assert pages.get("ben", "openapi.json").status_code == pages.get("ben", "docs").status_code == 404
+    browser = pages.client.get(f"/campusgate/releases/{release.id}", headers={"accept": "text/html"})
+    assert browser.headers["location"] == f"/api/v2/auth/login?next=%2Fcampusgate%2Freleases%2F{release.id}"
+
+    assert pages.get("ida", "audit").status_code == pages.get("ida", f"releases/{release.id}").status_code == 200
+    assert pages.vote("ida", release).status_code == 409
+    for token in ("", "é", pages.token("cai", release)):
+        assert pages.vote("ben", release, token=token).status_code == 403
+    for site in ("cross-site", "same-site"):
+        assert pages.vote("ben", release, headers={"Sec-Fetch-Site": site}).status_code == 403
+    assert pages.vote("ben", release, "abstain").status_code == 400
+    assert pages.vote("ben", release, reason="x" * 2001).status_code == 409
+
+    with monkeypatch.context() as patch:
+        patch.setenv("AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS", "true")
+        assert pages.vote("ben", release).status_code == pages.get("ben").status_code == 403
+
+    async def public_admin():
+        return SimpleNamespace(perms={("can_edit", "Users")})
+
+    pages.manager.build_public_user = public_admin
+    assert pages.vote("ben", release).status_code == 403
+    assert release.summary()["votes"] == []
+
+
+def test_text_stays_text_and_a_changed_report_is_not_shown(pages, release):
+    assert pages.vote("ben", release, "reject", reason=SCRIPT).status_code == 303
+    assert release.state == "rejected"
+    for path in ("", "audit", f"releases/{release.id}"):
+        answer = pages.get("cai", path)
+        assert "<script" not in answer.text
+        assert "&lt;script&gt;" in answer.text
+        assert "default-src 'none'" in answer.headers["content-security-policy"]
+        assert not re.search(r'(src|href|action)="(https?:)?//', answer.text)
+    release.report.write_text("<main>All is well</main>")
+    page = pages.get("cai", f"releases/{release.id}").text
+    assert "All is well" not in page
+    assert "was changed after it was recorded" in page
+
+
+def test_the_policy_can_require_personal_keys(pages, institution, roster):
+    set_policy(institution, require_personal_keys=True)
+    release = institution.run(institution.sources(students=roster), FEATURES, requester="zoe")
+    assert "<form" not in pages.get("ben", f"releases/{release.id}").text
+    assert "requires personal keys" in pages.vote("ben", release).text
+    assert pages.get("zoe", f"releases/{release.id}").status_code == 200
+    assert pages.get("zoe", "audit").status_code == 403
+    institution.approve(release)
+    assert release.state == "approved"
+
+
+def test_the_page_says_what_changed_since_the_last_edition(pages, institution, roster, release):
+    assert "Nothing has been delivered under this name" in pages.get("ben", f"releases/{release.id}").text
+    institution.publish(release)
+    second = institution.run(institution.sources(students=roster.head(1100)), FEATURES, limits={"k": 12})
+    page = re.sub(r"<[^>]+>", " ", pages.get("ben", f"releases/{second.id}").text.partition("<article>")[0])
+    page = " ".join(page.split())
+    assert f"Compared with {release.id}" in page
+    assert "Limits: k was 10 and is now 12" in page
+    assert "Rows in features.parquet was 1,200 and is now 1,100" in page
