@@ -2,15 +2,12 @@
 
 import asyncio
 import json
-import resource
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
 from campusgate import releases
-from campusgate.errors import Unavailable
-from campusgate.ledger import Ledger
 
 FEATURES = {"kind": "features", "table": "students", "target": "passed"}
 CONTEXT = {"run_id": "one"}
@@ -102,30 +99,6 @@ def test_expiry_wakes_the_task_and_fails_it(institution, spec, monkeypatch):
         with pytest.raises(AirflowFailException, match="expired"):
             resume()
     assert institution.delivered() == []
-
-
-def test_a_full_disk_in_any_stage_is_retried_and_loses_nothing(institution, roster, monkeypatch):
-    from airflow.sdk.exceptions import TaskDeferred
-
-    monkeypatch.delenv("CAMPUSGATE_DEBUG")
-    spec = institution.spec(institution.sources(students=roster), FEATURES)
-    releases.request(spec, run_key=tasks_of(spec)["ingest"].run_key(CONTEXT))
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    for name, task in tasks_of(spec).items():
-        if name == "await_approval":
-            with pytest.raises(TaskDeferred) as waiting:
-                task.execute(CONTEXT)
-            institution.approve(releases.Release(waiting.value.trigger.release))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (64, limits[1]))
-        try:
-            task.execute(CONTEXT)
-        except Unavailable:
-            assert institution.delivered() == []
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        task.execute(CONTEXT)
-    assert [record.state for record in Ledger(institution.workspace).records()] == ["published"]
-    assert releases.verify(institution.workspace).problems == []
 
 
 def test_the_audit_covers_last_month_and_notices_a_rollback(institution):

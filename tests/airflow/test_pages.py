@@ -9,10 +9,7 @@ from fastapi.testclient import TestClient
 
 from campusgate import releases
 from campusgate.errors import Refused
-from campusgate.ledger import keys
-
-FEATURES = {"kind": "features", "table": "students", "target": "passed"}
-SCRIPT = "<script>alert(1)</script>"
+from tests.prepared import FEATURES, SCRIPT, awaiting_release, set_policy
 
 
 class Pages:
@@ -56,17 +53,9 @@ def pages(monkeypatch):
     return Pages(TestClient(server, follow_redirects=False), manager)
 
 
-def set_policy(institution, **settings):
-    reviewers = {
-        name: {"airflow_user": name, "public_key": keys.public_text(key)} for name, key in institution.keys.items()
-    }
-    institution.set_policy(reviewers=reviewers, auditors="ida", **settings)
-
-
 @pytest.fixture
-def release(institution, roster):
-    set_policy(institution)
-    return institution.run(institution.sources(students=roster), FEATURES, purpose=SCRIPT)
+def release(request):
+    return awaiting_release(request)
 
 
 def test_two_reviewers_approve_and_each_counts_once(pages, institution, release):

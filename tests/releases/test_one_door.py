@@ -1,8 +1,12 @@
 """Nothing leaves unless the gates passed and two other people approved those very files."""
 
 import json
+import logging
+import resource
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,16 +16,14 @@ from fsspec.implementations.local import LocalFileSystem
 
 from campusgate import releases
 from campusgate.errors import Refused, Unavailable
+from campusgate.releases.delivery import Delivery
 from campusgate.storage import folder_digests
-
-FEATURES = {"kind": "features", "table": "students", "target": "passed"}
+from tests.prepared import FEATURES, awaiting_release
 
 
 @pytest.fixture
-def release(institution, roster):
-    made = institution.run(institution.sources(students=roster), FEATURES)
-    assert made.state == "awaiting_approval"
-    return made
+def release(request):
+    return awaiting_release(request)
 
 
 def assert_nothing_leaves(institution, release, why):
@@ -161,3 +163,122 @@ def test_a_release_cannot_skip_a_gate(institution, roster):
     with pytest.raises(Refused, match="has not been through"):
         releases.submit(release)
     assert_nothing_leaves(institution, release, "checking")
+
+
+class Killed(BaseException):
+    """Passes every handler, as the end of the process would."""
+
+
+def crash_while_publishing(release, monkeypatch, *, arrived):
+    def write(self, files, write=Delivery._write):
+        if arrived:
+            write(self, files)
+        else:
+            self.filesystem.makedirs(self.staging)
+            self.filesystem.pipe_file(f"{self.staging}/features.parquet", b"half")
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Delivery, "_write", write)
+        releases.publish(release)
+
+
+@pytest.mark.parametrize("since", ["nothing", "rejection", "expiry", "new policy"])
+def test_a_delivery_that_arrived_unrecorded_is_recorded_whatever_came_since(institution, release, monkeypatch, since):
+    institution.approve(release)
+    crash_while_publishing(release, monkeypatch, arrived=True)
+    assert release.summary()["delivery_in_doubt"]
+    if since == "rejection":
+        releases.reject(release, institution.keys["dee"], "Too late")
+    elif since == "expiry":
+        monkeypatch.setattr("campusgate.ledger.record.Record.expires", datetime.now(UTC))
+    elif since == "new policy":
+        institution.set_policy(limits={"k": 50})
+    assert releases.publish(release) == str(institution.outbox / release.id)
+    assert (release.state, len(release.record.all("delivering"))) == ("published", 1)
+
+
+def test_a_rejection_after_a_crash_midway_clears_the_half_and_sends_no_more(institution, release, monkeypatch):
+    institution.approve(release)
+    crash_while_publishing(release, monkeypatch, arrived=False)
+    releases.reject(release, institution.keys["dee"], "Stop")
+    assert_nothing_leaves(institution, release, "rejected")
+    assert [found.confirmed for found in releases.audit(institution.workspace).disclosures] == [False]
+
+
+def test_a_later_failure_does_not_hide_that_an_earlier_attempt_may_have_arrived(institution, release, monkeypatch):
+    institution.approve(release)
+    crash_while_publishing(release, monkeypatch, arrived=True)
+    shutil.rmtree(institution.outbox / release.id)  # The recipient collected it.
+    monkeypatch.setattr(LocalFileSystem, "pipe_file", lambda *_: 1 / 0)
+    with pytest.raises(Unavailable):
+        releases.publish(release)
+    assert release.record.may_have_left
+
+
+def test_a_destination_that_cannot_be_asked_is_not_taken_for_empty(institution, release, monkeypatch):
+    def down(*_, **__):
+        raise ConnectionResetError
+
+    def write_and_go_down(self, files, write=Delivery._write):
+        write(self, files)
+        patch.setattr(LocalFileSystem, "info", down)
+        down()
+
+    institution.approve(release)
+    with monkeypatch.context() as patch:
+        patch.setattr(Delivery, "_write", write_and_go_down)
+        for _ in range(2):
+            with pytest.raises(Unavailable):
+                releases.publish(release)
+    assert release.record.may_have_left
+    releases.publish(release)
+    assert (release.state, len(release.record.all("delivering"))) == ("published", 1)
+
+
+def test_simultaneous_votes_and_publishes_deliver_once(institution, release):
+    def vote_and_publish(name):
+        mine = releases.Release(release.id)
+        for step in (
+            lambda: releases.approve(mine, institution.keys[name], "Reviewed"),
+            lambda: releases.publish(mine),
+        ):
+            with suppress(Refused):
+                step()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(vote_and_publish, ["ben", "cai", "dee"] * 2))
+    assert [len(release.record.all(event)) for event in ("voted", "approved", "delivering", "published")] == [
+        2,
+        1,
+        1,
+        1,
+    ]
+
+
+def test_a_full_disk_in_any_stage_loses_nothing(institution, roster, monkeypatch):
+    def on_a_full_disk_and_again(stage, *arguments):
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        logging.disable()  # pytest's own files are on the same disk.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (64, limits[1]))
+        try:
+            with pytest.raises(Unavailable):
+                stage(release, *arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+            logging.disable(logging.NOTSET)
+        assert institution.delivered() == []
+        stage(release, *arguments)
+
+    monkeypatch.delenv("CAMPUSGATE_DEBUG")
+    release = releases.request(institution.spec(institution.sources(students=roster), FEATURES))
+    on_a_full_disk_and_again(releases.ingest)
+    on_a_full_disk_and_again(releases.check, "quality")
+    on_a_full_disk_and_again(releases.build)
+    for gate in release.spec.release.gates:
+        on_a_full_disk_and_again(releases.check, gate)
+    on_a_full_disk_and_again(releases.submit)
+    institution.approve(release)
+    on_a_full_disk_and_again(releases.publish)
+    assert release.state == "published"
+    assert releases.verify(institution.workspace).problems == []
