@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-live lint
+PORT ?= 8080
+
+.PHONY: demo airflow test test-live lint
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -11,12 +13,20 @@ BIN := .venv/bin
 demo: .venv/ready
 	$(BIN)/python scripts/demo.py
 
+airflow: .venv/ready
+	$(BIN)/python -m scripts.local_airflow --port $(PORT)
+
+# Secrets for docker-compose.yml. The databases keep the first ones, so an existing file is never replaced.
+.env:
+	umask 077 && $(PYTHON) scripts/new_secrets.py > $@.new && mv $@.new $@
+
 # One thread for each worker: numerical libraries that fight over cores run many times slower.
 test: .venv/ready
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
+# Needs PostgreSQL, Redis, Chromium and Docker Compose's client. .ci/run installs them on Debian.
 test-live: .venv/ready
-	$(BIN)/pytest -m live
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m live tests/live
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -4,8 +4,9 @@ recipients:
     destination: ../outbox/lab
     destroy_after_days: 365
 
-# Without reviewers, releases can be checked but not approved. Each makes a key with `campusgate keygen`.
+# Without reviewers, releases can be checked but not approved.
+# Each votes on the page in Airflow as `airflow_user`, or by command with a key from `campusgate keygen`.
 reviewers:
-#  ben: {airflow_user: ben, public_key: "..."}
+#  ben: {airflow_user: ben, email: ben@example.edu, public_key: "..."}
 
 protect: [gender]

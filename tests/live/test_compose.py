@@ -22,7 +22,8 @@ def generated():
 
 
 def config(variables):
-    compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    built_in = shutil.which("docker") and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
+    compose = ["docker", "compose"] if built_in else ["docker-compose"]
     command = [*compose, "--env-file", os.devnull, "config", "--format", "json"]
     settings = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ} | variables
     return subprocess.run(command, cwd=ROOT, env=settings, capture_output=True, text=True)
