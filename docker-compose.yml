@@ -88,6 +88,7 @@ services:
         airflow db migrate
         airflow users create --username admin --firstname Airflow --lastname Admin --email admin@localhost \
           --role Admin --password "$$ADMIN_PASSWORD"
+        airflow roles add-perms Viewer User --action can_read --resource Plugins
         campusgate init
     environment:
       <<: *environment

@@ -1,6 +1,6 @@
 """A monthly audit of the ledger, and a daily purge of what is past the policy's retention."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from airflow.sdk import DAG
 
@@ -12,4 +12,4 @@ with DAG("campusgate_audit", schedule="0 5 1 * *", description="Last month's req
     AuditOperator(task_id="audit", retries=2)
 
 with DAG("campusgate_purge", schedule="0 4 * * *", description="Removes data past its retention", **COMMON):
-    PurgeOperator(task_id="purge", retries=2)
+    PurgeOperator(task_id="purge", retries=6, retry_delay=timedelta(minutes=30))

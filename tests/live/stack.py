@@ -44,14 +44,14 @@ class Notice(BaseNotifier):
 ARGUMENTS = {"retries": 8, "retry_delay": timedelta(seconds=2), "poll_seconds": 2, "notifiers": [Notice()]}
 globals().update(release_dags(FOLDER / "include" / "releases", default_args=ARGUMENTS))
 """
-USERS = """
+# Several of Airflow's commands in one process, since each start takes seconds.
+COMMANDS = """
 import json, sys
-from airflow.providers.fab.auth_manager.cli_commands.utils import get_application_builder
+from airflow.cli.cli_parser import get_parser
 
-with get_application_builder() as builder:
-    builder.sm.sync_roles()
-    for name, (role, password) in json.load(sys.stdin).items():
-        assert builder.sm.add_user(name, name, "Test", f"{name}@example.edu", builder.sm.find_role(role), password)
+for words in json.load(sys.stdin):
+    arguments = get_parser().parse_args(words)
+    arguments.func(arguments)
 """
 
 
@@ -106,8 +106,12 @@ class Stack:
             self.run("airflow", "db", "migrate")
             for name in ("worker-1", "worker-2"):
                 self.start_worker(name)
-            users = {name: [role, self.passwords[name]] for name, role in ROLES.items()}
-            self.run(sys.executable, "-c", USERS, input=json.dumps(users))
+            commands = [
+                f"users create -u {name} -f {name} -l Test -e {name}@example.edu -r {role} -p {self.passwords[name]}"
+                for name, role in ROLES.items()
+            ]
+            commands += re.findall(r"airflow (roles .*)", (ROOT / "docker-compose.yml").read_text())
+            self.run(sys.executable, "-c", COMMANDS, input=json.dumps([command.split() for command in commands]))
             for name, words in COMPONENTS.items():
                 self.start(name, ["airflow", *words])
             self.wait(lambda: is_healthy(self.url), "Airflow to start")

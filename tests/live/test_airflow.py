@@ -92,7 +92,7 @@ def browser():
 def logged_in(browser, stack, user, path):
     """Opens `path` as a stranger, and logs in when sent to Airflow's form. Nothing may come from another host."""
     context = browser.new_context(viewport={"width": 1360, "height": 820})
-    context.set_default_timeout(300_000)
+    context.set_default_timeout(180_000)
     outside = []
     context.route(
         lambda url: not url.startswith(stack.url), lambda route: (outside.append(route.request), route.abort())

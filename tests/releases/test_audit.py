@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -58,7 +59,7 @@ def test_one_students_releases_are_known_after_a_purge(institution, release):
     institution.publish(release)
     set_policy(institution, limits={"retention_days": 0})
     assert releases.purge().removed
-    assert releases_with(" S000007") == [release.id]
+    assert releases_with(" s000007") == [release.id]
     assert releases_with("S999999") == releases_with("S00000") == []
     assert not any("S000007" in path.read_text() for path in institution.workspace.home.glob("audits/*/*"))
     assert "S000007" not in (release.folder / "included.json").read_text()
@@ -124,7 +125,9 @@ def test_purge_keeps_what_a_pending_release_shares_and_what_later_ones_add_up_wi
     first = institution.run(sources, FEATURES)
     institution.publish(first)
     second = releases.request(institution.spec(sources, FEATURES))
-    releases.purge()
+    with institution.workspace.lock(f"{second.id}-ingest"), ThreadPoolExecutor() as elsewhere:
+        assert elsewhere.submit(releases.purge).result().postponed
+    assert not releases.purge().postponed
     releases.ingest(second)
     releases.purge()
     releases.check(second, "quality")

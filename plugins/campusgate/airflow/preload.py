@@ -1,16 +1,31 @@
 """Imported once by a Celery worker, so that the tasks that it forks need not each spend seconds on imports."""
 
+import gc
 import importlib
 import os
 import pkgutil
 
 # Numerical libraries' thread pools do not survive a fork, so nothing here may compute.
-LIBRARIES = ("pandas", "pyarrow.parquet", "great_expectations", "lightgbm", "matplotlib.figure", "scipy.stats")
-PACKAGES = ("campusgate.releases", "campusgate.releases.kinds", "campusgate.gates")
+LIBRARIES = (
+    "pandas",
+    "pyarrow.dataset",
+    "pyarrow.parquet",
+    "great_expectations",
+    "duckdb_engine",
+    "lightgbm",
+    "matplotlib.figure",
+    "matplotlib.backends.backend_svg",
+    "scipy.stats",
+    "sqlalchemy.dialects.postgresql",
+)
+PACKAGES = ("airflow", "gates", "quality", "releases", "releases.kinds", "sources", "sources.formats")
+FOR_THE_API_SERVER = {"logins", "pages", "plugin"}
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
-for name in (*LIBRARIES, "campusgate.airflow.dags"):
+for name in LIBRARIES:
     importlib.import_module(name)
-for name in PACKAGES:
+for name in (f"campusgate.{package}" for package in PACKAGES):
     for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
-        importlib.import_module(f"{name}.{module.name}")
+        if module.name not in FOR_THE_API_SERVER:
+            importlib.import_module(f"{name}.{module.name}")
+gc.freeze()  # Otherwise each task's first collection would walk, and so copy, all of it.

@@ -5,7 +5,7 @@ from datetime import timedelta
 from airflow.sdk import BaseOperator, Context
 
 from campusgate.airflow.operators import as_task
-from campusgate.errors import Refused
+from campusgate.errors import Refused, Unavailable
 from campusgate.workspace import Workspace
 
 
@@ -35,4 +35,6 @@ class PurgeOperator(BaseOperator):
             done = releases.purge()
         for path in done.removed:
             self.log.info("Removed %s", path)
+        if done.postponed:
+            raise Unavailable("Exports are being loaded, so the snapshots must wait for another try.")
         return done.bytes

@@ -79,4 +79,6 @@ def purge(
         typer.echo(f"{verb} {path}")
     for release in done.abandoned:
         typer.echo(f"{'Would end' if dry_run else 'Ended'} {release}, whose checks were never finished")
+    if done.postponed:
+        typer.echo("Exports are being loaded, so no snapshot was looked at. Run this again later.")
     typer.echo(f"{verb} {done.bytes / 1e6:,.1f} MB in all." if done.removed else "Nothing is past its retention.")

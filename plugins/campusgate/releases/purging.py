@@ -1,17 +1,23 @@
 """Removes students' data that is past its retention. The ledger, the reports and what audits need all stay."""
 
+import secrets
 import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+from filelock import Timeout
 
 from campusgate.config import Limits, Policy, Recipient, load_policy
 from campusgate.errors import withholding_values
 from campusgate.ledger import Ledger, Record
 from campusgate.ledger.states import REMARKS
 from campusgate.releases.release import Release
+from campusgate.warehouse.retention import unneeded
 from campusgate.workspace import Workspace
 
+BIN = "purging"
 # Later releases to the same recipient are judged together with these, since the recipient may still hold them.
 ADDS_UP = {"built/candidate", "built/crosswalk.parquet", "built/private/keys.parquet", "built/private/recoding.json"}
 
@@ -21,6 +27,7 @@ class Purge:
     removed: list[str] = field(default_factory=list)  # within the workspace
     bytes: int = 0
     abandoned: list[str] = field(default_factory=list)  # releases whose checks were never finished
+    postponed: bool = False  # exports were being loaded, so their copies were left for next time
 
 
 def purge(workspace: Workspace | None = None, *, dry_run: bool = False) -> Purge:
@@ -30,14 +37,17 @@ def purge(workspace: Workspace | None = None, *, dry_run: bool = False) -> Purge
         done.removed.append(path.relative_to(workspace.home).as_posix())
         done.bytes += sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
         if not dry_run:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            # Moved first, so that a purge that is cut short leaves no half of a snapshot to be taken for a whole one.
+            path.rename(workspace.folder(BIN) / secrets.token_hex(8))
 
-    with withholding_values(), workspace.lock("decisions"):
-        policy, kept = load_policy(workspace), set()
-        for record in Ledger(workspace).records():
+    # While the ledger is locked, no release can begin or move on.
+    with withholding_values(), workspace.lock("decisions"), workspace.lock("ledger"), ExitStack() as locks:
+        policy, records = load_policy(workspace), Ledger(workspace).records()
+        staying = []
+        for record in records:
             release = Release(record.id, workspace)
             if not _is_due(record, policy):
-                kept.add(record.last("ingested").get("snapshot"))
+                staying.append(record)
                 continue
             if record.state == "checking":
                 done.abandoned.append(record.id)
@@ -46,7 +56,28 @@ def purge(workspace: Workspace | None = None, *, dry_run: bool = False) -> Purge
                 _record(release, record, paths)
             for path in paths:
                 remove(release.folder / path)
+        try:
+            for record in staying:
+                _hold_off_loading(Release(record.id, workspace), record, locks)
+        except Timeout:
+            done.postponed = True
+        else:
+            keep = {record.last("ingested").get("snapshot", "") for record in staying}
+            before = datetime.now(UTC) - timedelta(days=policy.limits.retention_days)
+            for stale in unneeded(workspace, keep, before):
+                # The gates of a release that is being checked may be working in the scratch folder.
+                if stale.parent.name != "scratch" or all(record.state != "checking" for record in staying):
+                    remove(stale)
+        if not dry_run:
+            shutil.rmtree(workspace.folder(BIN))
     return done
+
+
+def _hold_off_loading(release: Release, record: Record, locks: ExitStack) -> None:
+    """A release with no snapshot yet may be picking up files that look unused. Later, it would load them anew."""
+    if record.state == "checking" and not record.all("ingested"):
+        for stage in ("ingest", *(f"load-{place}" for place in range(len(release.spec.sources)))):
+            locks.enter_context(release.workspace.lock(f"{release.id}-{stage}").acquire(timeout=0))
 
 
 def _is_due(record: Record, policy: Policy) -> bool:
