@@ -1,4 +1,6 @@
 import stat
+import subprocess
+import sys
 
 from tests.institution import cli, cli_json
 
@@ -47,3 +49,10 @@ def test_keygen_never_overwrites_a_key(tmp_path):
     assert cli("keygen", tmp_path / "ben.key").exit_code == 0
     assert stat.S_IMODE((tmp_path / "ben.key").stat().st_mode) == 0o600
     assert cli("keygen", tmp_path / "ben.key").exit_code == 2
+
+
+def test_listing_imports_nothing_slow():
+    assert cli("init").exit_code == 0
+    script = "import sys; from campusgate.cli import app; app(['list'], standalone_mode=False); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not loaded & {"sqlalchemy", "pydantic", "numpy", "duckdb", "cryptography", "airflow"}

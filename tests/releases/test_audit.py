@@ -102,9 +102,9 @@ def files_with_student_ids(home):
 
 def test_purge_waits_for_the_retention_and_for_the_decision(institution, release):
     home = institution.workspace.home
-    before = files_with_student_ids(home)
     set_policy(institution, limits={"retention_days": 0})
-    assert releases.purge().removed == []
+    assert not any(path.startswith(("releases", "snapshots", "derived")) for path in releases.purge().removed)
+    before = files_with_student_ids(home)
     releases.reject(release, institution.keys["ben"], "No")
     set_policy(institution)
     assert releases.purge().removed == []

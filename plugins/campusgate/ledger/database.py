@@ -1,42 +1,88 @@
-"""The ledger's table, and an engine on which it is up to date."""
+"""The ledger's table, in SQLite or PostgreSQL, brought up to date on first use."""
 
 import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, fields
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import sqlalchemy as sa
-
-from campusgate.errors import BadInput
+from campusgate.errors import BadInput, Unavailable
+from campusgate.ledger.entry import Entry
 from campusgate.workspace import Workspace
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
 
 REVISION = "0001"
 VERSION_TABLE = "campusgate_version"
-
-entries = sa.table(
-    "campusgate_ledger",
-    *(sa.column(name) for name in ("seq", "at", "release", "event", "actor", "body", "previous", "hash", "seal")),
-)
+TABLE = "campusgate_ledger"
+COLUMNS = [field.name for field in fields(Entry)]
 
 
-def open_engine(workspace: Workspace) -> sa.Engine:
-    default = sa.URL.create("sqlite", database=str(workspace.folder() / "ledger.sqlite"))
-    try:
-        engine = sa.create_engine(os.environ.get("CAMPUSGATE_LEDGER") or default, poolclass=sa.NullPool)
-    except sa.exc.ArgumentError:
-        raise BadInput("CAMPUSGATE_LEDGER is not a database URL that SQLAlchemy knows.") from None
-    if _revision(engine) != REVISION:
-        with workspace.lock("ledger"):
-            _migrate(engine)
-    return engine
+class Database:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._url = os.environ.get("CAMPUSGATE_LEDGER")
+        self._file = workspace.home / "ledger.sqlite"
+
+    def select(self, clauses: str, **values: Any) -> list[Entry]:
+        query = f"SELECT {', '.join(COLUMNS)} FROM {TABLE} {clauses}"
+        if not self._url and self._file.exists():
+            # Importing SQLAlchemy takes longer than all the rest of `campusgate list`.
+            with suppress(sqlite3.Error), closing(sqlite3.connect(self._file)) as embedded:
+                if embedded.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall() == [(REVISION,)]:
+                    return [Entry(*row) for row in embedded.execute(query, values)]
+        import sqlalchemy as sa
+
+        with self._transaction() as connection:
+            return [Entry(*row) for row in connection.execute(sa.text(query), values)]
+
+    def insert(self, entries: Sequence[Entry]) -> None:
+        """All of them or none."""
+        import sqlalchemy as sa
+
+        with self._transaction() as connection:
+            connection.execute(sa.table(TABLE, *map(sa.column, COLUMNS)).insert(), [asdict(one) for one in entries])
+
+    @contextmanager
+    def _transaction(self) -> Iterator["sa.Connection"]:
+        import sqlalchemy as sa
+
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            raise Unavailable(f"The ledger's database failed: {str(error.orig).splitlines()[0]}") from None
+
+    @cached_property
+    def _engine(self) -> "sa.Engine":
+        import sqlalchemy as sa
+
+        self.workspace.folder()
+        try:
+            url = self._url or sa.URL.create("sqlite", database=str(self._file))
+            engine = sa.create_engine(url, poolclass=sa.NullPool)
+        except sa.exc.ArgumentError:
+            raise BadInput("CAMPUSGATE_LEDGER is not a database URL that SQLAlchemy knows.") from None
+        except ImportError as error:
+            raise BadInput(f"CAMPUSGATE_LEDGER needs the package {error.name}. Install it.") from None
+        if _revision(engine) != REVISION:
+            with self.workspace.lock("ledger"):
+                _migrate(engine)
+        return engine
 
 
-def _revision(engine: sa.Engine) -> str | None:
+def _revision(engine: "sa.Engine") -> str | None:
     with engine.connect() as connection:
-        if not sa.inspect(connection).has_table(VERSION_TABLE):
+        if not engine.dialect.has_table(connection, VERSION_TABLE):
             return None
-        return connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
 
 
-def _migrate(engine: sa.Engine) -> None:
+def _migrate(engine: "sa.Engine") -> None:
     from alembic import command, config
 
     if (_revision(engine) or "") > REVISION:

@@ -2,17 +2,12 @@
 
 import hmac
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
-import sqlalchemy as sa
-
-from campusgate.errors import BadInput, Refused, Unavailable
-from campusgate.ledger.database import entries, open_engine
+from campusgate.errors import BadInput, Refused
+from campusgate.ledger.database import Database
 from campusgate.ledger.entry import Entry
 from campusgate.ledger.record import Record, by_release
 from campusgate.ledger.states import after
@@ -31,10 +26,11 @@ class Tampered(Refused):
 class Ledger:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self._database = Database(workspace)
         self._checkpoint = workspace.home / "checkpoint.json"
 
     def find(self, release: str) -> Record | None:
-        found = self._read(sa.select(entries).where(entries.c.release == release).order_by(entries.c.seq))
+        found = self._read("WHERE release = :release ORDER BY seq", release=release)
         return Record(found) if found else None
 
     def record(self, release: str) -> Record:
@@ -44,8 +40,7 @@ class Ledger:
 
     def latest_ending_with(self, ending: str) -> str | None:
         """The id of the newest release whose id ends so."""
-        requests = sa.select(entries).where(entries.c.event == "requested", entries.c.release.like(f"%{ending}"))
-        found = self._read(requests.order_by(entries.c.seq.desc()).limit(1))
+        found = self._read("WHERE event = 'requested' AND release LIKE :id ORDER BY seq DESC LIMIT 1", id=f"%{ending}")
         return found[0].release if found else None
 
     def records(self) -> list[Record]:
@@ -61,20 +56,20 @@ class Ledger:
                 self._write_checkpoint(seq, previous)
             record = self.find(release)
             state = record.recorded_state if record else None
-            with self._transaction() as connection:
-                for event, details in events:
-                    state, seq = after(state, event), seq + 1
-                    now = datetime.now(UTC).isoformat(timespec="seconds")
-                    entry = Entry(seq, now, release, event, actor, canonical(details), previous)
-                    previous = entry.content_hash()
-                    sealed = replace(entry, hash=previous, seal=self._seal("entry", previous))
-                    connection.execute(entries.insert().values(asdict(sealed)))
+            sealed = []
+            for event, details in events:
+                state, seq = after(state, event), seq + 1
+                now = datetime.now(UTC).isoformat(timespec="seconds")
+                entry = Entry(seq, now, release, event, actor, canonical(details), previous)
+                previous = entry.content_hash()
+                sealed.append(replace(entry, hash=previous, seal=self._seal("entry", previous)))
+            self._database.insert(sealed)
             self._write_checkpoint(seq, previous)
 
     def verify(self) -> list[Entry]:
         """Every entry, if none was edited, removed, moved or cut off the end."""
         with self.workspace.lock("ledger"):
-            found = self._read(sa.select(entries).order_by(entries.c.seq))
+            found = self._read("ORDER BY seq")
             previous = ""
             for seq, entry in enumerate(found, start=1):
                 if (entry.seq, entry.previous) != (seq, previous):
@@ -85,7 +80,7 @@ class Ledger:
 
     def _tail(self) -> Entry | None:
         """The last entry. The checkpoint may lag it, after a crash, and never lead it."""
-        last = self._read(sa.select(entries).order_by(entries.c.seq.desc()).limit(1))
+        last = self._read("ORDER BY seq DESC LIMIT 1")
         if not self._checkpoint.exists():
             if last:
                 raise Tampered("its checkpoint is missing")
@@ -98,7 +93,7 @@ class Ledger:
             raise Tampered("its checkpoint cannot be read") from None
         if seal != self._seal("checkpoint", head):
             raise Tampered("its checkpoint was edited")
-        if head and not self._read(sa.select(entries).where(entries.c.seq == seq, entries.c.hash == head)):
+        if head and not self._read("WHERE seq = :seq AND hash = :head", seq=seq, head=head):
             raise Tampered(f"its end was cut off, at or before entry {seq}")
         return last[0] if last else None
 
@@ -106,9 +101,8 @@ class Ledger:
         mark = {"format": CHECKPOINT_FORMAT, "seq": seq, "hash": head, "seal": self._seal("checkpoint", head)}
         write_text(self._checkpoint, json.dumps(mark))
 
-    def _read(self, query: sa.Select[Any]) -> list[Entry]:
-        with self._transaction() as connection:
-            found = [Entry(**row) for row in connection.execute(query).mappings()]
+    def _read(self, clauses: str, **values: Any) -> list[Entry]:
+        found = self._database.select(clauses, **values)
         for entry in found:
             content = entry.content_hash()
             sealed = hmac.compare_digest(str(entry.seal).encode(), self._seal("entry", content).encode())
@@ -118,15 +112,3 @@ class Ledger:
 
     def _seal(self, what: str, content_hash: str) -> str:
         return self.workspace.derive("ledger", what, content_hash).hex()
-
-    @cached_property
-    def _engine(self) -> sa.Engine:
-        return open_engine(self.workspace)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.begin() as connection:
-                yield connection
-        except sa.exc.DBAPIError as error:
-            raise Unavailable(f"The ledger's database failed: {str(error.orig).splitlines()[0]}") from None
