@@ -84,7 +84,7 @@ def test_a_spec_edited_during_a_run_changes_nothing(institution, spec):
     tasks["await_approval"].execute(CONTEXT)
     spec.unlink()
     assert tasks["publish"].execute(CONTEXT) == str(institution.outbox / release.id)
-    assert [asset.name for asset in tasks["publish"].outlets] == ["campusgate.study.publication"]
+    assert [asset.name for asset in tasks["publish"].outlets] == ["campusgate_publication_study"]
 
 
 def test_expiry_wakes_the_task_and_fails_it(institution, spec, monkeypatch):

@@ -1,7 +1,6 @@
 """A real Airflow on PostgreSQL, Redis and two Celery workers. The tests share it, and each has DAGs of its own."""
 
 import json
-import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -108,12 +107,6 @@ def logged_in(browser, stack, user, path):
     context.close()
 
 
-def photograph(page, name):
-    """The pictures in docs/ are made so."""
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png")
-
-
 def assert_delivered_once(stack, name):
     release = stack.release(name)
     assert release.state == "published"
@@ -162,12 +155,9 @@ def test_two_reviewers_approve_in_a_browser_and_the_files_arrive(stack, browser)
     with logged_in(browser, stack, "ben", "/") as page:
         page.get_by_role("link", name="Releases").click()
         frame = page.frame_locator("iframe")
-        frame.get_by_role("link", name=release.id).wait_for()
-        photograph(page, "queue")
         frame.get_by_role("link", name=release.id).click()
         assert "Study <b>effort</b> & passing" in frame.locator("article").inner_text()
         frame.get_by_label("Your reason").fill("The study needs no more than this.")
-        photograph(page, "review")
         frame.get_by_role("button", name="Approve").click()
         frame.get_by_text("ben approved").wait_for()
         assert frame.get_by_role("button", name="Approve").count() == 0
@@ -185,8 +175,6 @@ def test_two_reviewers_approve_in_a_browser_and_the_files_arrive(stack, browser)
         page.keyboard.press("Enter")
         page.get_by_text("cai approved").wait_for()
         assert stack.ending("browser") == "success"
-        page.goto(f"{stack.url}/campusgate/audit")
-        photograph(page, "audit")
 
     assert_delivered_once(stack, "browser")
     votes = [(vote["reviewer"], vote["via"], vote["reason"]) for vote in release.summary()["votes"]]

@@ -138,7 +138,7 @@ class AwaitApprovalOperator(StageOperator):
 
 def publication(name: str) -> Asset:
     """The asset that is updated when a release under this spec's name is delivered."""
-    return Asset(name=f"campusgate.{name}.publication", uri=f"campusgate://publications/{name}")
+    return Asset(name=f"campusgate_publication_{name}", uri=f"campusgate://publications/{name}")
 
 
 class PublishOperator(StageOperator):
@@ -155,8 +155,8 @@ class PublishOperator(StageOperator):
         from campusgate import releases
 
         location = releases.publish(release, _credentials)
-        if events := context.get("outlet_events"):
-            events[self.asset].extra = {"release": release.id, "location": location}
+        if "outlet_events" in context:
+            context["outlet_events"][self.asset].extra = {"release": release.id, "location": location}
         return location
 
 

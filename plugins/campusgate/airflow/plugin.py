@@ -9,7 +9,7 @@ from airflow.plugins_manager import AirflowPlugin
 
 PREFIX = "/campusgate"
 SHIELD = (
-    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#7b8494" stroke-width="2" '
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#8f9bb0" stroke-width="2" '
     'stroke-linecap="round" stroke-linejoin="round">'
     '<path d="M12 2 4 5v7q0 7 8 10 8-3 8-10V5zM8.5 12l2.5 2.5 5-5"/></svg>'
 )

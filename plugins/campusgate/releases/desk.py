@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from campusgate.config import load_policy
-from campusgate.errors import Refused
+from campusgate.errors import BadInput, Refused
 from campusgate.ledger import Ledger, Record
 from campusgate.releases.auditing import Audit, audit
 from campusgate.releases.editions import Change, changes, last_edition
@@ -95,7 +95,7 @@ class Desk:
     def _obstacle(self, release: Release, record: Record, decision: Decision) -> str:
         try:
             check_vote(release, record, Login(self.user), decision)
-        except Refused as refusal:
+        except (Refused, BadInput) as refusal:
             return str(refusal)
         return ""
 
