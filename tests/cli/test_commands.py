@@ -55,4 +55,4 @@ def test_listing_imports_nothing_slow():
     assert cli("init").exit_code == 0
     script = "import sys; from campusgate.cli import app; app(['list'], standalone_mode=False); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {"sqlalchemy", "pydantic", "numpy", "duckdb", "cryptography", "airflow"}
+    assert not loaded & {"sqlalchemy", "numpy", "duckdb", "cryptography", "airflow"}

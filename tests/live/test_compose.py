@@ -22,7 +22,9 @@ def generated():
 
 
 def config(variables):
-    built_in = shutil.which("docker") and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
+    built_in = (
+        shutil.which("docker") and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
+    )
     compose = ["docker", "compose"] if built_in else ["docker-compose"]
     command = [*compose, "--env-file", os.devnull, "config", "--format", "json"]
     settings = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ} | variables

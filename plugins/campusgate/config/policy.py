@@ -118,7 +118,7 @@ class Policy(Settings):
     opt_outs: LocalPath | None = None
     protect: OneOrMore[Text] = Field(default=["gender"])
     equity: OneOrMore[Text] = Field(default=["gender", "race", "ethnicity", "disability"])
-    outcomes: OneOrMore[Text] = Field(default=["passed", "withdrew", "grade", "score", "final_result"])
+    outcomes: OneOrMore[Text] = Field(default=["passed", "withdrew", "grade", "grade_points", "score", "final_result"])
     limits: Limits = Limits()
 
     @model_validator(mode="after")

@@ -163,6 +163,8 @@ def _detail(entry: Entry) -> str:
         case "voted" | "rejected":
             how = "On the page" if details["vote"]["via"] == "page" else "With a personal key"
             return f"{how}. {details['vote']['reason']}".strip()
+        case "approved" if "budget" in details:
+            return f"Reserves an epsilon of {details['budget']['epsilon']:g} for each of its students"
         case "refused":
             return f"Tried to {details['act']}. {details['why']}"
         case "found_delivered":

@@ -43,4 +43,6 @@ def read_included(release: Release, record: Record) -> list[str]:
 
 def _hasher(release: Release) -> Callable[[object], str]:
     key = release.workspace.derive("included", release.id)
-    return lambda student: hashlib.blake2b(str(student).strip().casefold().encode(), key=key, digest_size=12).hexdigest()
+    return lambda student: hashlib.blake2b(
+        str(student).strip().casefold().encode(), key=key, digest_size=12
+    ).hexdigest()

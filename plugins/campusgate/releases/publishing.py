@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, suppress
 from campusgate.errors import Refused, Unavailable, withholding_values
 from campusgate.ledger import Record
 from campusgate.ledger.states import spoken
+from campusgate.releases import budget
 from campusgate.releases.binding import check_binding, check_candidate, check_circumstances
 from campusgate.releases.delivery import Delivery, open_delivery
 from campusgate.releases.destinations import Credentials
@@ -36,6 +37,7 @@ def publish(release: Release, credentials: CredentialSource = Credentials.from_e
         check_circumstances(release, record)
         check_binding(release, record)
         check_candidate(release)
+        budget.check_reserved(release)
         with _delivery(release, credentials) as delivery:
             _send(release, record, delivery)
             return delivery.location

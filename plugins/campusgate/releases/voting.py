@@ -9,6 +9,7 @@ from campusgate.config import Policy, load_policy
 from campusgate.errors import BadInput, Refused
 from campusgate.ledger import Entry, Record, keys
 from campusgate.ledger.states import spoken
+from campusgate.releases import budget
 from campusgate.releases.binding import check_binding, check_circumstances
 from campusgate.releases.release import Release
 
@@ -51,7 +52,7 @@ def vote(release: Release, voter: Voter, decision: Decision, reason: str = "") -
         ballot = {"vote": statement, "signature": keys.sign(key, statement), "public_key": keys.public_text(key)}
         events: list[tuple[str, dict[str, Any]]] = [("voted" if decision == "approve" else "rejected", ballot)]
         if decision == "approve" and len(approvers(release, record)) + 1 >= record.request["approvals"]:
-            events.append(("approved", {}))
+            events.append(("approved", budget.reserve(release)))
         release.ledger.append(release.id, *events, actor=reviewer)
 
 
