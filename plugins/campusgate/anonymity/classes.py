@@ -37,7 +37,10 @@ class Classes:
         if person is None:
             self._store(f"SELECT {', '.join([*chosen, 'count(*) AS n'])} FROM {relation} GROUP BY ALL")
             return
-        chosen += [f"{sql.name(person)} AS who", f"{sql.name(link or person)} AS link", "1 AS n"]
+        self.link = "who" if link in {None, person} else "link"
+        chosen += [f"{sql.name(person)} AS who", "1::TINYINT AS n"]
+        if link and link != person:
+            chosen.append(f"{sql.name(link)} AS link")
         self._store(f"SELECT {', '.join(chosen)} FROM {relation}")
         rows, known, people = sql.row(connection, f"SELECT count(*), count(who), count(DISTINCT who) FROM {self.table}")
         if known < rows:
@@ -69,11 +72,15 @@ class Classes:
     def keyed(self, columns: Sequence[str]) -> tuple[str, str]:
         """A relation of the rows, and its columns that tell their classes apart."""
         if self.linked:
-            return f"(SELECT *, {self.together(columns)} OVER (PARTITION BY link) AS look FROM {self.table})", "look"
+            return self.with_together(self.table, columns, "look"), "look"
         return (self.table, self._listed(columns)) if columns else (f"(SELECT *, 0 AS look FROM {self.table})", "look")
 
-    def together(self, columns: Sequence[str]) -> str:
-        """The SQL aggregate that is equal for equal collections of rows, in any order."""
+    def with_together(self, relation: str, columns: Sequence[str], name: str) -> str:
+        """`relation` with a column that is equal for codes with equal collections of rows."""
+        sums = f"SELECT {self.link}, {self._together(columns)} AS {name} FROM {self.table} GROUP BY {self.link}"
+        return f"(FROM {relation} JOIN ({sums}) USING ({self.link}))"
+
+    def _together(self, columns: Sequence[str]) -> str:
         return f"sum(hash(hash({self._listed(columns)}, 1))::HUGEINT)"
 
     def sizes(self, columns: Sequence[str], singly: bool = False) -> dict[int, int]:
@@ -83,7 +90,7 @@ class Classes:
             query = f"SELECT size, sum(size) FROM (SELECT sum(n) AS size FROM {relation} GROUP BY {key}) GROUP BY size"
         else:
             looks = (
-                f"SELECT who, {self.together(columns)} AS look FROM {self.table} GROUP BY who, link"
+                f"SELECT who, {self._together(columns)} AS look FROM {self.table} GROUP BY who, {self.link}"
                 if self.linked and not singly
                 else f"SELECT who, row({self._listed(columns)}) AS look FROM {self.table}"
             )

@@ -85,7 +85,7 @@ def _diversity(classes: Classes, columns: Sequence[str], column: str, ordered: b
     distinct = f"count(DISTINCT {value}) + max(({value} IS NULL)::INT)"
     if classes.linked:
         # Students who all have the same several values are as exposed as those who all have one.
-        relation = f"(SELECT *, {classes.together([column])} OVER (PARTITION BY link) AS held FROM {relation})"
+        relation = classes.with_together(relation, [column], "held")
         distinct = f"least({distinct}, count(DISTINCT held))"
     diverse = f"SELECT {distinct} AS l, {classes.headcount} AS people FROM {relation} GROUP BY {key}"
     fewest, revealed = sql.row(connection, f"SELECT min(l), coalesce(sum(people) FILTER (l = 1), 0) FROM ({diverse})")
@@ -115,7 +115,9 @@ _VARIATION = """
 # The distance is the area between two cumulative distributions. A class's is flat between the values that it holds,
 # so each flat stretch is settled from running sums, without pairing every class with every value.
 _EARTH_MOVERS = """,
-    rising AS (SELECT value, row_number() OVER (ORDER BY value) - 1 AS i, sum(q) OVER (ORDER BY value) AS q FROM overall),
+    rising AS (
+        SELECT value, row_number() OVER (ORDER BY value) - 1 AS i, sum(q) OVER (ORDER BY value) AS q FROM overall
+    ),
     steps AS MATERIALIZED (SELECT *, sum(q) OVER (ORDER BY i) - q AS area FROM rising),
     final AS (SELECT max(i) AS i, max(area) AS area FROM steps),
     flats AS (

@@ -1,44 +1,155 @@
-"""Could anyone be picked out of the file?"""
+"""Could anyone be picked out of the file, alone or beside what the recipient already holds?"""
 
-import pandas as pd
+import numpy as np
 
+from campusgate.anonymity.blocks import PATHWAYS, about_courses, harm_tables, measures_table, share
+from campusgate.anonymity.classes import classes_of
+from campusgate.anonymity.curve import course_curve, curve_of
+from campusgate.anonymity.harm import find_harm
+from campusgate.anonymity.lattice import ROUNDING
+from campusgate.anonymity.measures import Measures, measure
+from campusgate.anonymity.overlay import JOINED, LINKED, Clash, Overlay
+from campusgate.anonymity.shown import Shown
+from campusgate.config.kinds.records import RecordsOptions
+from campusgate.gates import holdings
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
-from campusgate.gates.result import GateResult
-from campusgate.learning.encoding import row_classes
-from campusgate.reports.blocks import Table
+from campusgate.gates.result import SEVERITY, GateResult, Verdict
+from campusgate.reports.blocks import Block, Note, Table, students
+from campusgate.reports.charts import bars
+from campusgate.warehouse import sql
+
+MOST_COLUMNS_SHOWN = 12
+USELESS = 0.9  # of the detail lost
+# Column names are stripped, so none of a release can be one of these.
+STUDENT, LINK, POPULATION = " student", " code", " population"
+
+Finding = tuple[Verdict, str, str]  # with a summary and a remedy
 
 
 def check(case: Case) -> GateResult:
-    (table,) = case.candidate.tables
-    rows, students = case.candidate.read_linked(table)
-    # A code links its rows, so they are judged together.
-    looks = (
-        pd.Series(row_classes(rows.drop(columns=CODE))).groupby(rows[CODE]).transform(lambda c: str(sorted(c)))
-        if rows[CODE].duplicated().any()
-        else row_classes(rows.drop(columns=CODE))
-    )
-    sizes = students.groupby(looks).transform("nunique").groupby(students).min()
-    k, limit = int(sizes.min()), case.limits.k
-    below = float((sizes < limit).mean())
-    passed = k >= limit
+    shown, k = holdings.as_shown(case.id, case.spec, case.candidate), case.limits.k
+    found, details = _measure(case, shown)
+    findings = [_alone(case, found)]
+    if shown.records:
+        findings += _of_records(case, found)
+    if found.k >= k and (earlier := holdings.of_real_rows(case)):
+        try:
+            overlay = Overlay(shown, holdings.held(earlier), k, holdings.ids_are_row_numbers(case))
+        except holdings.Lost as lost:
+            findings.append(("inconclusive", str(lost), holdings.RESTORE))
+        else:
+            clashes = list(overlay.clashes(np.ones(found.rows, dtype=bool)))
+            findings.append(_added_up(case, clashes, len(earlier)))
+            details += [_clash_table(clashes, k)] if clashes else []
+    findings.sort(key=lambda finding: -SEVERITY.index(finding[0]))
     return GateResult(
         name="anonymity",
-        verdict="pass" if passed else "fail",
-        summary=f"Every row looks the same for at least {k:,} students (the least allowed is {limit})."
-        if passed
-        else f"{below:.1%} of students have a row that fewer than {limit} students share, so they could be picked out.",
-        remedy="" if passed else case.spec.release.less_revealing,
-        measure="Fewest students who share a row",
-        value=k,
-        low=k,
-        high=k,
-        limit=limit,
-        details=[
-            Table(
-                title="Counted in students, over every column but the code",
-                header=["Students", "Distinct rows", f"Share of students below {limit}"],
-                rows=[[f"{len(sizes):,}", f"{pd.Series(looks).nunique():,}", f"{below:.1%}"]],
-            )
-        ],
+        verdict=findings[0][0],
+        summary=" ".join(summary for _, summary, _ in findings),
+        remedy=" ".join(dict.fromkeys(remedy for _, _, remedy in findings if remedy)),
+        measure="Fewest students who look alike",
+        value=found.k,
+        low=found.k,
+        high=found.k,
+        limit=k,
+        details=details,
     )
+
+
+def _measure(case: Case, shown: Shown) -> tuple[Measures, list[Block]]:
+    k, sensitive = case.limits.k, list(shown.outcomes) if shown.records else []
+    known = [name for name in shown.rows if name not in sensitive]
+    table = shown.rows.assign(**{STUDENT: shown.keys["student_id"], LINK: shown.codes})
+    if shown.records:
+        table[POPULATION] = shown.codes.map(case.candidate.read_private("population").set_index(CODE)["population"])
+    with classes_of(table, list(table.columns.drop([STUDENT, LINK])), STUDENT, LINK) as classes:
+        found = measure(classes, known, k, sensitive, POPULATION if shown.records else None, ordered=False)
+        details: list[Block] = [measures_table(found, k)]
+        if found.k < k and len(known) <= MOST_COLUMNS_SHOWN:
+            details += harm_tables(find_harm(classes, known, k), k)
+        stages = {name: [name] for name in [*known, *sensitive]}
+        if len(stages) > MOST_COLUMNS_SHOWN:
+            rest = list(stages)[MOST_COLUMNS_SHOWN:]
+            stages = {name: added for name, added in stages.items() if name not in rest} | {"all the rest": rest}
+        curve = curve_of(classes, stages, k)
+    if shown.records:
+        curve |= _with_courses(case, shown)
+    if any(curve.values()):
+        caption = (
+            f"Each bar is the share of students who look like fewer than {k} in all, to someone who knows that column "
+            "and those above it."
+        )
+        if shown.records:
+            caption += " Sensitive columns and courses do not count towards k: they show what knowing them would do."
+        percentages = {"students": [100 * value for value in curve.values()]}
+        details.append(bars("As more is known", caption, list(curve), percentages, f"% of students below {k}"))
+    return found, details + ([Note(text=text)] if (text := about_courses(curve, k)) else [])
+
+
+def _with_courses(case: Case, shown: Shown) -> dict[str, float]:
+    with case.connect() as connection:
+        connection.register("looks", shown.keys[["student_id"]].assign(look=shown.classes).drop_duplicates())
+        rows = "(SELECT student_id AS who, look, term, course FROM looks JOIN enrollments USING (student_id))"
+        if not sql.scalar(connection, f"SELECT EXISTS (FROM {rows})"):
+            return {}
+        return course_curve(connection, rows, case.limits.k, case.spec.term_order)
+
+
+def _alone(case: Case, found: Measures) -> Finding:
+    k = case.limits.k
+    if found.k >= k:
+        return "pass", f"At least {found.k:,} students look alike in every row (the least allowed is {k}).", ""
+    if found.people < k:
+        return "fail", f"The release has fewer than {k} students, so none can hide among {k}.", "Widen the cohort."
+    below = share(found.people_below_k / found.people)
+    summary = f"{below.capitalize()} of students look like fewer than {k} in all, so they could be picked out."
+    return "fail", summary, case.spec.release.less_revealing
+
+
+def _of_records(case: Case, found: Measures) -> list[Finding]:
+    options, findings = case.options(RecordsOptions), list[Finding]()
+    for name, diversity in found.sensitive.items():
+        revealed = share(diversity.people_revealed / found.people).capitalize()
+        told = f"{revealed} of students look only like others with the same {name}, which gives theirs away."
+        if diversity.l < options.diversity:
+            fewer = f"Some students who look alike have fewer than {options.diversity} different values of {name}."
+            remedy = f"Leave {name} out, or widen the cohort so that it varies more."
+            findings.append(("fail", told if diversity.l == 1 else fewer, remedy))
+        elif diversity.l == 1:
+            findings.append(("flag", f"{told} The spec allows that with `l: 1`.", ""))
+        if options.closeness is not None and diversity.t > options.closeness + ROUNDING:
+            summary = f"For {name}, t is {diversity.t:.3f}, past the limit of {options.closeness:g}."
+            findings.append(("fail", summary, options.less_revealing))
+    if found.sensitive:
+        summary = f"Counting {' and '.join(found.sensitive)} too, {share(found.unique_rows)} of rows are unique."
+        findings.append(("pass", summary, ""))
+    if found.k >= case.limits.k and holdings.saved_recoding(case.candidate).loss > USELESS:
+        summary = f"Nearly all detail had to go, so no useful release of these columns was found. {PATHWAYS}"
+        findings.append(("pass", summary, ""))
+    return findings
+
+
+def _added_up(case: Case, clashes: list[Clash], count: int) -> Finding:
+    if not clashes:
+        earlier = f"{count} earlier releases" if count > 1 else "earlier release"
+        return "pass", f"Nobody stands out beside the {earlier} that the recipient has.", ""
+    k, first, options = case.limits.k, clashes[0], case.spec.release
+    summary = (
+        f"When this file is {first.how} {first.release}, which the recipient has, some students stand out in groups "
+        f"of fewer than {k}."
+    )
+    if isinstance(options, RecordsOptions) and not options.fit_to_earlier:
+        remedy = "Set `fit_to_earlier: true`, which blurs further or holds rows back until nobody does."
+    elif first.how == LINKED:
+        remedy = "Send the same students and columns as before, or have the policy drop this recipient's `linkable`."
+    elif first.how == JOINED:
+        remedy = "Leave out the columns that the two releases share."
+    else:
+        remedy = f"Choose the same students as before, or wait until at least {k} of those who look alike have changed."
+    return "fail", summary, remedy
+
+
+def _clash_table(clashes: list[Clash], k: int) -> Table:
+    rows = [[f"{clash.how} {clash.release}", students(clash.students, k)] for clash in clashes]
+    return Table(title="Beside earlier releases", header=["When this file is", "Students who stand out"], rows=rows)

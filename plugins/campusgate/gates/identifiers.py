@@ -1,44 +1,85 @@
 """Does any outgoing column name a student?"""
 
-import re
+from collections.abc import Iterator
 
 import pandas as pd
 
+from campusgate.anonymity.identifying import BLURRABLE, identifying
+from campusgate.anonymity.source_ids import SourceIds
+from campusgate.config.kinds.records import RecordsOptions
+from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
 from campusgate.gates.result import GateResult
 from campusgate.reports.blocks import Note
+from campusgate.warehouse import sql
+from campusgate.warehouse.schema import STUDENT_TABLES
 
-HEADERS = re.compile(r"\b(name|surname|e ?mail|phone|ssn|birth ?date|dob|address|student id)\b")
-EMAIL = r"[^@\s]+@[^@\s]+\.[a-zA-Z]{2,}"
+LOOKED_FOR = (
+    "Every column was checked, by its header and by its content, for names, e-mail and street addresses, phone "
+    "numbers, national ids, IP addresses, birth dates, free text, and the exports' own ids or plain hashes of them."
+)
+NEARLY_UNIQUE = 3  # students to a value
 
 
 def check(case: Case) -> GateResult:
     with case.snapshot.connect() as connection:
-        ids = connection.execute("SELECT student_id FROM students").df()["student_id"]
-    columns = [column for table in case.candidate.tables for _, column in case.candidate.read(table).items()]
-    found = [f"{column.name} ({kind})" for column in columns if (kind := _identifies(column, ids))]
+        query = " UNION ".join(f"SELECT student_id FROM {table}" for table in STUDENT_TABLES)
+        ids = SourceIds([id for (id,) in connection.execute(query).fetchall()])
+    columns = list(_outgoing(case))
+    found = {
+        name: kind for name, values, students in columns if (kind := _holds(name, values, students, ids, case.limits.k))
+    }
+    found = dict(_blurred_identifiers(case, ids)) | found
+    listed = ", ".join(f"{name} ({kind})" for name, kind in found.items())
+    remedy = "Remove those columns from the export or the spec."
+    if BLURRABLE & set(found.values()):
+        remedy += " A date can leave as a month or a year, through a hierarchy or a higher `k`."
     return GateResult(
         name="identifiers",
         verdict="fail" if found else "pass",
-        summary=f"These columns identify students: {', '.join(found)}."
+        summary=f"These columns identify students: {listed}."
         if found
         else f"None of the {len(columns)} columns holds names, contact details or student ids.",
-        remedy="Remove those columns from the export or the spec." if found else "",
+        remedy=remedy if found else "",
         measure="Columns that identify",
         value=len(found),
         low=len(found),
         high=len(found),
         limit=0,
-        details=[Note(text="Every column was checked by its header and by its content.")],
+        details=[Note(text=LOOKED_FOR)],
     )
 
 
-def _identifies(column: pd.Series, ids: pd.Series) -> str | None:
-    values = pd.Series(column.dropna().unique()).astype(str).str.removesuffix(".0")
-    if HEADERS.search(re.sub(r"[\W_]+", " ", str(column.name).casefold())):
-        return "by its header"
-    if values.str.contains(EMAIL).any():
-        return "e-mail addresses"
-    if len(values) > column.count() / 2 and values.isin(ids).mean() > 0.9:
-        return "student ids"
-    return None
+def _outgoing(case: Case) -> Iterator[tuple[str, pd.Series, pd.Series | None]]:
+    """Each column, with the student behind each row. Synthetic rows have none."""
+    real = not pd.read_parquet(case.candidate.crosswalk).empty
+    for table in case.candidate.tables:
+        rows, students = case.candidate.read_linked(table) if real else (case.candidate.read(table), None)
+        for name, values in rows.items():
+            yield str(name), values, students
+
+
+def _holds(name: str, values: pd.Series, students: pd.Series | None, ids: SourceIds, k: int) -> str | None:
+    values = values.dropna()
+    if values.dtype.kind == "f" and (values % 1 != 0).any():
+        return None
+    text = values.astype("str").str.removesuffix(".0")
+    students = None if students is None else students[text.index]
+    if found := ids.found_in(text, students):
+        return found
+    if name == (CODE if students is not None else "student_id"):
+        return None  # It is meant to tell rows apart, and only must not lead back to the source.
+    return identifying(name, text.unique().tolist(), len(text) if students is None else students.nunique(), k)
+
+
+def _blurred_identifiers(case: Case, ids: SourceIds) -> Iterator[tuple[str, str]]:
+    """A listed column of names or addresses has no harmless blurred form, unless a hierarchy says what that is."""
+    options = case.spec.release
+    if not isinstance(options, RecordsOptions):
+        return
+    rows = case.candidate.read_private("unblurred")
+    for name, values in rows.drop(columns="student_id").items():
+        if not sql.find_column(str(name), options.hierarchies):
+            kind = _holds(str(name), values, rows["student_id"], ids, NEARLY_UNIQUE)
+            if kind and kind not in BLURRABLE:
+                yield str(name), kind

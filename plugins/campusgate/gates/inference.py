@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
+from campusgate.anonymity.shown import Shown
 from campusgate.config import Limits
+from campusgate.gates import holdings
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
 from campusgate.gates.inference_details import accuracy, details
@@ -16,26 +18,68 @@ from campusgate.warehouse import sql
 from campusgate.warehouse.selection import attributes
 
 NAME = "inference"
+MEASURE = "Advantage over a coin toss"
 MANY_GROUPS = 50
 
 
 def check(case: Case) -> GateResult | None:
     if not case.withheld:
         return None
+    if listed := [name for name in case.withheld if sql.find_column(name, case.spec.release.listed)]:
+        return _sent_openly(case, listed)
     (table,) = case.candidate.tables
     rows, students = case.candidate.read_linked(table)
+    outcomes = [found for name in case.spec.release.outcome_columns if (found := sql.find_column(name, rows))]
+    try:
+        earlier = holdings.held(holdings.of_real_rows(case))
+    except holdings.Lost as lost:
+        return GateResult(name=NAME, verdict="inconclusive", summary=str(lost), remedy=holdings.RESTORE)
+    linked = [old for old in earlier if old.codes.isin(rows[CODE]).any()]
+    owners = pd.Series(students.to_numpy(), rows[CODE]).groupby(level=0).first()
+    for old in linked:
+        rows = _linked_to(rows, old, case.recipient.disclose)
+        outcomes += [f"{name} in {old.id}" for name in old.outcomes]
+    students = rows[CODE].map(owners)
     with case.connect() as connection:
         known = attributes(connection, case.withheld).reindex(index=students, columns=case.withheld)
-    return judge(
+    way_out = case.spec.release.less_revealing
+    result = judge(
         rows.drop(columns=CODE),
         {name: known[name] for name in case.withheld},
         students,
         codes=rows[CODE],
-        outcomes=[found for name in case.spec.release.outcome_columns if (found := sql.find_column(name, rows))],
+        outcomes=outcomes,
         limits=case.limits.model_copy(update={"k": case.smallest_group}),
         seed=case.seed(NAME),
-        way_out=case.spec.release.less_revealing,
+        way_out=f"{way_out} Or have the policy drop this recipient's `linkable`." if linked else way_out,
     )
+    if linked:
+        result.summary += f" That is with the rows of {', '.join(old.id for old in linked)}, which have the same codes."
+    return result
+
+
+def _sent_openly(case: Case, names: list[str]) -> GateResult:
+    them, recipient = " and ".join(names), case.spec.recipient
+    return GateResult(
+        name=NAME,
+        verdict="fail",
+        summary=f"The spec lists {them}, which the policy protects and does not let {recipient} see.",
+        remedy=f"Remove {them} from the spec, or have the policy add `disclose: [{', '.join(names)}]` for {recipient}.",
+        measure=MEASURE,
+        value=1,
+        low=1,
+        high=1,
+        limit=case.limits.inference_advantage,
+    )
+
+
+def _linked_to(rows: pd.DataFrame, old: Shown, disclosed: Collection[str]) -> pd.DataFrame:
+    """`rows` with what an earlier release says under the same codes, but for what the policy let it show openly."""
+    more = old.rows[[name for name in old.rows if not sql.find_column(name, disclosed)]].add_suffix(f" in {old.id}")
+    more = more.assign(**{CODE: old.codes})[old.codes.isin(rows[CODE])]
+    if more[CODE].is_unique:
+        return rows.merge(more, how="left", on=CODE)
+    return pd.concat([rows, more], ignore_index=True)
 
 
 def judge(
@@ -74,9 +118,7 @@ def judge(
 
 
 def _judge_one(name: str, found: Assessment, k: int, way_out: str) -> GateResult:
-    result = GateResult(
-        name=NAME, verdict="inconclusive", summary="", measure="Advantage over a coin toss", limit=found.limit
-    )
+    result = GateResult(name=NAME, verdict="inconclusive", summary="", measure=MEASURE, limit=found.limit)
     if len(found.groups.names) > MANY_GROUPS:
         result.summary = f"{name} has more than {MANY_GROUPS} groups, which is too many to compare in pairs."
         result.remedy = f"Band {name} in the export."

@@ -1,19 +1,46 @@
-"""The codes that stand for students in what leaves."""
+"""The codes that stand for students in what leaves. They are random, so nothing leads from a code to an id."""
 
+import json
 import secrets
 
 import pandas as pd
 
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
+from campusgate.storage import check_format, digest, write_text
+
+CODES_FORMAT = 1
 
 
 def codes_for(case: Case, keys: pd.DataFrame) -> pd.Series:
-    """A code for each row of `keys`: student_id, and whatever else tells a student's rows apart."""
-    return pd.Series(random_codes(len(keys)), index=keys.index, name=CODE, dtype="str")
+    """A code for each row of `keys`: student_id, and whatever else tells a student's rows apart.
+
+    A linkable recipient gets the same code again: the student's own where each has one row, and else the row's.
+    """
+    codes = _stored(case, keys) if case.recipient.linkable else random_codes(len(keys))
+    return pd.Series(codes, index=keys.index, name=CODE, dtype="str")
 
 
 def random_codes(count: int) -> list[str]:
     """Letters only, so that no spreadsheet takes a code for a number."""
     letters = secrets.token_hex(8 * count).translate(str.maketrans("0123456789", "ghjkmnpqrs"))
     return [letters[start : start + 16] for start in range(0, len(letters), 16)]
+
+
+def _stored(case: Case, keys: pd.DataFrame) -> list[str]:
+    """Kept under keyed digests, so that the file alone names nobody."""
+    workspace, recipient = case.snapshot.workspace, case.spec.recipient
+    keys = keys[["student_id"]] if keys["student_id"].is_unique else keys[sorted(keys)].astype("str")
+    turns = keys.groupby(list(keys), dropna=False).cumcount()
+    owners = [
+        workspace.derive("code", recipient, *key, str(turn))[:16].hex()
+        for key, turn in zip(keys.itertuples(index=False), turns, strict=True)
+    ]
+    path = workspace.folder("codes") / f"{digest(recipient)[:16]}.json"
+    with workspace.lock(f"codes-{path.stem}"):
+        stored = json.loads(path.read_bytes()) if path.exists() else {"format": CODES_FORMAT, "codes": {}}
+        check_format(stored["format"], CODES_FORMAT, path)
+        if new := [owner for owner in owners if owner not in stored["codes"]]:
+            stored["codes"].update(zip(new, random_codes(len(new)), strict=True))
+            write_text(path, json.dumps(stored))
+    return [stored["codes"][owner] for owner in owners]

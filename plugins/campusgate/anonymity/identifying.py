@@ -1,0 +1,119 @@
+"""Recognises columns that name students outright, by header and by content."""
+
+import re
+from collections.abc import Sequence
+
+MOST_VALUES = 5000  # read for the kinds that are judged by their share of a column
+
+STUDENT_IDS = "student ids"
+BIRTH_DATES = "birth dates"
+EXACT_DATES = "birth dates or other exact dates"
+LONG_NUMBERS = "long numbers, such as phone numbers or national ids"
+BLURRABLE = {BIRTH_DATES, EXACT_DATES, LONG_NUMBERS}  # harmless once a hierarchy has coarsened them
+
+_WHOSE = r"(student|learner|pupil|person|user|parent|guardian|contact|legal|preferred|display|home|mailing|campus)"
+HEADERS = {
+    "names": rf"({_WHOSE} ?)?((first|last|middle|given|family|full|maiden|sur|fore|nick|f|l) ?)?names?",
+    "e-mail addresses": r"(.* )?e ?mail( ?address)?",
+    "phone numbers": r"(.* )?((tele|cell|mobile)?phone( ?(number|no))?|(mobile|cell|tel) (number|no))|mobile|tel",
+    "national ids": r"(.* )?(ssn|nino|(social security|passport)( (number|no))?|national (id|insurance).*)",
+    "IP addresses": r"(.* )?(ip|ipv|ip ?addr(ess)?|lastip)",
+    "street addresses": rf"({_WHOSE} |street |permanent |postal )?(address( line)?|street)",
+    STUDENT_IDS: rf"({_WHOSE}|banner|sis|empl|net|matriculation) ?(id|number|no)|id (student|number)|pidm",
+}
+BIRTH_HEADER = re.compile(r"birth|\bborn\b|\bdob\b|\bbday\b")
+
+# One such value in a column is enough.
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
+ANYWHERE = {
+    "e-mail addresses": re.compile(r"\w@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[A-Za-z]{2,}"),
+    "national ids": re.compile(r"\b(?:\d{3}-\d\d-\d{4}|\d{3} \d\d \d{4}|[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D])\b"),
+    "phone numbers": re.compile(
+        r"(?<![\w.+-])(?:(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\+\d(?:[ ().-]{0,2}\d){8,13}"
+        r"|0\d{2,4} \d{3,4} ?\d{3,4})(?![\w-]|\.\d)"
+    ),
+    "IP addresses": re.compile(
+        rf"(?<![\w.:])(?:{_OCTET}(?:\.{_OCTET}){{3}}|(?:[\da-f]{{1,4}}:){{7}}[\da-f]{{1,4}}"
+        r"|[\da-f]{4}(?::[\da-f]{1,4}){0,5}::(?:[\da-f]{1,4}:){0,5}[\da-f]{1,4})(?!\w|\.\d)",
+        re.IGNORECASE,
+    ),
+}
+FULL_DATE = re.compile(
+    r"(19|20)\d\d([-/.]\d\d?[-/.]\d\d?|(0[1-9]|1[0-2])[0-3]\d)([ T].*)?"
+    r"|(\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]|[A-Za-z]{3,9}\.? \d\d?,? )(19|20)?\d\d( .*)?"
+)
+STREET = re.compile(
+    r"\d{1,6}\w? (\S+ ){1,4}(street|st|avenue|ave|road|rd|lane|ln|drive|dr|boulevard|blvd|way|court|ct|close)\b.*", re.I
+)
+NAME_SHAPE = re.compile(r"[^\W\d_][^\W\d_'’.-]*(?:[ ,'’.-]+[^\W\d_]+){0,5}\.?")
+# Common given names and surnames of several languages. A column of names holds some; a column of subjects does not.
+COMMON_NAMES = frozenset(
+    """aaron abdul adam adams ahmed aisha alex alexander ali alice allen amanda amy ana anderson andrea andrew angela
+    anna anthony ashley baker barbara ben benjamin bob brandon brian brown campbell carlos carol carter charles chen
+    chloe chris christopher clark cruz daniel david davies davis diaz diego elena elizabeth emily emma eric ethan evans
+    fatima fernandez flores garcia george gomez gonzalez grace gupta hannah harris hassan helen hernandez huang ibrahim
+    isabella ivan jack jackson jacob james jane jason jennifer jessica john johnson jones jorge jose joseph joshua juan
+    julia karen kevin khan kim kumar laura lee lewis li liam lin linda lisa liu lopez lucas luis maria mark martin
+    martinez mary matthew mei melissa mia michael michelle miguel miller mitchell mohamed mohammed moore muhammad
+    muller murphy nancy nelson nguyen nicole noah okafor olga oliver olivia omar patel patricia paul perez peter priya
+    rachel rahul ramirez rebecca richard rivera robert roberts robinson rodriguez rossi ryan sanchez santos sara sarah
+    sato schmidt scott sharma silva singh smith sofia sophia stephanie steven susan suzuki tanaka taylor thomas thompson
+    torres tran walker wang wei william williams wilson wong wright wu yang yuki zhang""".split()  # noqa: SIM905
+)
+# What a school, a place or a subject is called.
+NOT_OF_PEOPLE = re.compile(
+    r"\b(school|high|hs|academy|college|university|institute|hall|county|city|of|and|studies|science|engineering)\b"
+)
+
+
+def words(header: str) -> str:
+    """`HomeZIP_5` as `home zip`."""
+    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))).casefold()
+
+
+def identifying(header: str, values: Sequence[str], people: int, k: int) -> str | None:
+    """What a column holds, if that identifies. `values` are its distinct ones, and `people` the students with one."""
+    if not values:
+        return None
+    text = "\n".join(values)
+    for kind, pattern in ANYWHERE.items():
+        if pattern.search(text):
+            return kind
+    named, sample = words(header), values[:: len(values) // MOST_VALUES + 1]
+    # Values that each stand for k students or more are categories, such as yes and no under `phone`.
+    personal = len(values) * k > people
+    counts = _share(re.compile(r"-?\d{1,5}(\.\d*)?(e-\d+)?"), sample) == 1  # such as `clicks_email`
+    for kind, heading in HEADERS.items():
+        if (personal or len(values) > k) and re.fullmatch(heading, named) and (kind == STUDENT_IDS or not counts):
+            return kind
+    dates = [match for value in sample if (match := FULL_DATE.fullmatch(value))]
+    # A spreadsheet may have turned dates into counts of days.
+    if BIRTH_HEADER.search(named) and (dates or (personal and _share(re.compile(r"[1-4]\d{4}"), sample) > 0.9)):
+        return BIRTH_DATES
+    if len(dates) > len(sample) / 2 and personal:
+        return EXACT_DATES
+    if _share(STREET, sample) > 0.3:
+        return "street addresses"
+    if _are_names(sample, personal):
+        return "names"
+    if personal and _share(re.compile(r"(\S+\s+){5}\S[\s\S]*"), sample) > 0.25:
+        return "free text"
+    if len(values) > people / 2 and _share(re.compile(r"\d{9,12}"), sample) > 0.9:
+        return LONG_NUMBERS
+    return None
+
+
+def _are_names(sample: Sequence[str], personal: bool) -> bool:
+    shaped = [value.casefold() for value in sample if NAME_SHAPE.fullmatch(value)]
+    shaped = [value for value in shaped if not NOT_OF_PEOPLE.search(value)]
+    if len(shaped) < 0.7 * len(sample):
+        return False
+    known = sum(not COMMON_NAMES.isdisjoint(re.split(r"\W+", value)) for value in shaped)
+    if personal:
+        several_words = sum(" " in value or "," in value for value in shaped) > 0.8 * len(shaped)
+        return known >= max(2, 0.05 * len(shaped)) or (several_words and len(shaped) > 200 and known > 0)
+    return known >= max(5, 0.3 * len(shaped))
+
+
+def _share(pattern: re.Pattern[str], sample: Sequence[str]) -> float:
+    return sum(bool(pattern.fullmatch(value)) for value in sample) / len(sample)

@@ -1,0 +1,227 @@
+"""A table with a hierarchy for each quasi-identifier, and what each choice of levels would cost.
+
+A node is a level for each column. A cell loses (values covered − 1) / (values in the hierarchy − 1), a suppressed cell
+loses 1, and a recoding's loss is the mean over cells.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from campusgate.config.hierarchy import Hierarchy
+from campusgate.learning.students import student_weights
+
+Node = tuple[int, ...]
+ROUNDING = 1e-9
+EVERY = slice(None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demands:
+    k: int = 10
+    diversity: int = 2  # l
+    closeness: float | None = None  # t
+    max_suppressed: float = 0.05
+    max_group_suppressed: float = 0.5
+
+
+@dataclass(frozen=True)
+class Recoding:
+    levels: np.ndarray  # for each row and column
+    kept: np.ndarray
+    loss: float
+    node: Node | None = None  # where every row has the same levels
+    caveat: str = ""  # why it is not proven to lose the least
+    held_back: int = 0  # of the rows that are not kept, those left out for earlier releases' sake
+
+
+class Column:
+    """One quasi-identifier. Its tables have a row for each level, and a column for each of the hierarchy's values."""
+
+    def __init__(self, values: pd.Series, hierarchy: Hierarchy) -> None:
+        self.values = [value for value in hierarchy if value is not None]
+        self.of_row = pd.Index(self.values, dtype="str").get_indexer(values)
+        if (missing := values.isna().to_numpy()).any():
+            self.of_row[missing] = len(self.values)
+        self.height = len(next(iter(hierarchy.values())))
+        chains = [hierarchy[value] for value in self.values] + ([hierarchy[None]] if missing.any() else [])
+        self.labels = np.array(chains, dtype=object).reshape(-1, self.height).T
+        self.codes = np.array([pd.factorize(labels, use_na_sentinel=False)[0] for labels in self.labels])
+        covered = np.array([np.bincount(codes)[codes] for codes in self.codes])
+        self.costs = (covered - 1) / max(len(chains) - 1, 1)
+        self.mean_costs = self.costs_for(EVERY)
+
+    def costs_for(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Each level's mean loss over `rows`."""
+        counts = np.bincount(self.of_row[rows], minlength=self.costs.shape[1])
+        return self.costs @ counts / max(counts.sum(), 1)
+
+
+class Lattice:
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        hierarchies: Mapping[str, Hierarchy],
+        demands: Demands,
+        *,
+        sensitive: pd.DataFrame | None = None,
+        equity: pd.DataFrame | None = None,
+        students: pd.Series | None = None,
+        linked: bool = False,
+    ) -> None:
+        self.demands, self.size = demands, len(table)
+        self.columns = {name: Column(table[name], hierarchy) for name, hierarchy in hierarchies.items()}
+        self.shape = tuple(column.height for column in self.columns.values())
+        self.top: Node = tuple(height - 1 for height in self.shape)
+        self.students = np.arange(self.size) if students is None else pd.factorize(students)[0]
+        self.repeated = self.students.max(initial=-1) + 1 < self.size
+        self.linked = linked and self.repeated
+        self.weights = student_weights(self.students)
+        self.sensitive, self.equity = _numbered(sensitive), _numbered(equity)
+        self._varied = self.sensitive + [self._together(values, EVERY) for values in self.sensitive if self.linked]
+        # Each label has a random number, so a row's class at any node is a sum. The gate counts again, exactly.
+        random = np.random.default_rng(0)
+        self.marks = np.array(
+            [
+                random.integers(2**64, size=len(codes), dtype=np.uint64)[codes][column.of_row]
+                for column in self.columns.values()
+                for codes in column.codes
+            ]
+        )
+        self.offsets = np.cumsum([0, *self.shape[:-1]])
+
+    def bound(self, node: Node) -> float:
+        """The loss with nothing suppressed, which no node above this one can beat."""
+        return sum(c.mean_costs[level] for c, level in zip(self.columns.values(), node, strict=True)) / len(node)
+
+    def bounds(self, nodes: np.ndarray, rows: np.ndarray | slice = EVERY) -> np.ndarray:
+        costs = (column.costs_for(rows)[nodes[:, at]] for at, column in enumerate(self.columns.values()))
+        return sum(costs, np.zeros(len(nodes))) / len(self.columns)
+
+    def classes(self, levels: Node | np.ndarray) -> np.ndarray:
+        """Every row's class, at a node or with levels of its own."""
+        if isinstance(levels, tuple):
+            return self.classes_from(sum(self.marks[at] for at in self.offsets + levels), EVERY)
+        return self.classes_from(np.take_along_axis(self.marks, (levels + self.offsets).T, 0).sum(axis=0), EVERY)
+
+    def classes_from(self, marks: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        classes = pd.factorize(marks)[0]
+        return self._together(classes, rows) if self.linked else classes
+
+    def too_plain(self, classes: np.ndarray, rows: np.ndarray | slice = EVERY) -> np.ndarray:
+        """For each row, whether its class misses k or l. So would any part of that class."""
+        sizes = distinct(classes, self.students[rows]) if self.repeated else np.bincount(classes)
+        failing = sizes < self.demands.k
+        for values in self._varied if self.demands.diversity > 1 else []:
+            failing |= distinct(classes, values[rows]) < self.demands.diversity
+        return failing[classes]
+
+    def too_far(self, classes: np.ndarray, rows: np.ndarray | slice, among: np.ndarray | slice) -> np.ndarray:
+        """For each of `rows`, whether its class's sensitive values lie further than t from those of `among`."""
+        failing = np.zeros(classes.max(initial=-1) + 1, dtype=bool)
+        if self.demands.closeness is None or not len(classes):
+            return failing[classes]
+        for values in self.sensitive:
+            count = values.max() + 1
+            overall = np.bincount(values[among], minlength=count) / len(values[among])
+            cells, held = np.unique(classes * count + values[rows], return_counts=True)
+            excess = held / np.bincount(classes)[cells // count] - overall[cells % count]
+            failing |= np.bincount(cells // count, excess.clip(min=0)) > self.demands.closeness + ROUNDING
+        return failing[classes]
+
+    def settle(self, classes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """Suppress until every class that is left meets k, l and t. Each suppression moves what t is measured from."""
+        while True:
+            rows = np.flatnonzero(kept)
+            left = pd.factorize(classes[rows])[0]
+            failing = self.too_plain(left, rows)
+            if not failing.any():
+                failing = self.too_far(left, rows, rows)
+            if not failing.any():
+                return kept
+            kept = kept.copy()
+            kept[rows[failing]] = False
+
+    def affordable(self, kept: np.ndarray) -> bool:
+        return self.may_suppress(self.size - int(np.count_nonzero(kept))) and self.spares_groups(kept)
+
+    def may_suppress(self, rows: int) -> bool:
+        return rows <= self.demands.max_suppressed * self.size + ROUNDING
+
+    def spares_groups(self, kept: np.ndarray) -> bool:
+        for groups in self.equity:
+            sizes = np.bincount(groups, self.weights)
+            lost = np.bincount(groups[~kept], self.weights[~kept], len(sizes))
+            erased = lost > self.demands.max_group_suppressed * sizes + ROUNDING
+            if (erased & (sizes > self.demands.k - ROUNDING)).any():
+                return False
+        return bool(kept.any())
+
+    def suppression_cost(self, node: Node, kept: np.ndarray) -> float:
+        """What suppressing rows adds to a node's bound."""
+        rows = np.flatnonzero(~kept)
+        columns = zip(self.columns.values(), node, strict=True)
+        return sum((1 - column.costs[level][column.of_row[rows]]).sum() for column, level in columns) / (
+            len(node) * self.size
+        )
+
+    def at(self, node: Node, kept: np.ndarray) -> Recoding:
+        levels = np.broadcast_to(np.array(node), (self.size, len(node)))
+        return Recoding(levels, kept, self.bound(node) + self.suppression_cost(node, kept), node)
+
+    def settled(self, node: Node) -> Recoding:
+        return self.at(node, self.settle(self.classes(node), np.ones(self.size, dtype=bool)))
+
+    def losses(self, levels: np.ndarray, kept: np.ndarray) -> dict[str, float]:
+        return {
+            name: float(np.where(kept, column.costs[levels[:, at], column.of_row], 1.0).sum() / max(self.size, 1))
+            for at, (name, column) in enumerate(self.columns.items())
+        }
+
+    def recoding(self, levels: np.ndarray, kept: np.ndarray) -> Recoding:
+        return Recoding(levels, kept, float(np.mean(list(self.losses(levels, kept).values()))))
+
+    def labels(self, levels: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                name: column.labels[levels[:, at], column.of_row]
+                for at, (name, column) in enumerate(self.columns.items())
+            },
+            dtype="str",
+        )
+
+    def covers(self, levels: np.ndarray) -> dict[str, list[tuple[str | None, str | None]]]:
+        """For each column, every label in use with each value that it stands for."""
+        found = {}
+        for at, (name, column) in enumerate(self.columns.items()):
+            level, value = np.divmod(
+                pd.unique(levels[:, at] * column.labels.shape[1] + column.of_row), column.labels.shape[1]
+            )
+            found[name] = list(zip(column.labels[level, value], column.labels[0, value], strict=True))
+        return found
+
+    def _together(self, values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        """For each row, a number for the collection of its student's values."""
+        sums = np.zeros(self.size, dtype=np.uint64)
+        np.add.at(sums, self.students[rows], pd.util.hash_array(values + 1))
+        return pd.factorize(sums[self.students[rows]])[0]
+
+
+def distinct(groups: np.ndarray, values: np.ndarray, size: int = 0) -> np.ndarray:
+    """How many different values each group has. Both are numbered from 0."""
+    count = values.max(initial=0) + 1
+    return np.bincount(pd.unique(groups * count + values) // count, minlength=size)
+
+
+def combined(*numberings: np.ndarray) -> np.ndarray:
+    """A number for each combination of numbers."""
+    found = numberings[0]
+    for numbers in numberings[1:]:
+        found = pd.factorize(found * (numbers.max(initial=0) + 1) + numbers)[0]
+    return found
+
+
+def _numbered(table: pd.DataFrame | None) -> list[np.ndarray]:
+    return [] if table is None else [pd.factorize(column, use_na_sentinel=False)[0] for _, column in table.items()]

@@ -1,0 +1,149 @@
+"""The anonymity measures on any file, with no spec or policy. It answers in a moment, so it loads no data frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from campusgate.anonymity.blocks import about_courses, share
+from campusgate.anonymity.classes import Classes
+from campusgate.anonymity.curve import course_curve, curve_of
+from campusgate.anonymity.harm import Harm, find_harm
+from campusgate.anonymity.measures import Measures, measure
+from campusgate.anonymity.suggestions import Roles, suggest_roles
+from campusgate.errors import BadInput
+from campusgate.sources.reader import Export, open_export, read_whole, readable
+from campusgate.warehouse import sql
+
+MEMORY = "1GB"  # Past this, DuckDB spills into the connection's private folder.
+SAMPLE = 5000  # rows from which the columns' roles are guessed
+MOST_COLUMNS = 100
+POPULATION = " population"
+
+
+@dataclass(frozen=True)
+class Scan:
+    limit: int
+    quasi_identifiers: list[str]
+    suggested: bool
+    person: str | None
+    identifiers: dict[str, str]  # columns that name students outright
+    measures: Measures
+    curve: dict[str, float]
+    harm: Harm | None  # where someone is below the limit
+    notes: list[str]
+
+    @property
+    def safe(self) -> bool:
+        return self.measures.k >= self.limit and not (self.suggested and self.identifiers)
+
+
+def scan_file(
+    path: Path,
+    quasi_identifiers: Sequence[str] = (),
+    *,
+    k: int = 10,
+    person: str | None = None,
+    sensitive: Sequence[str] = (),
+    population: Path | None = None,
+    course: str | None = None,
+    term: str | None = None,
+) -> Scan:
+    with sql.connect() as connection, readable(path):
+        connection.execute(f"SET memory_limit = '{MEMORY}'; SET preserve_insertion_order = false")
+        export = _open(connection, path, "scanned")
+        rows = connection.execute(
+            f"SELECT {sql.names(export.columns)} FROM {export.relation} LIMIT {SAMPLE}"
+        ).fetchall()
+        roles = suggest_roles({name: [row[at] for row in rows] for at, name in enumerate(export.columns)}, k)
+        suggested = not quasi_identifiers
+        person = export.header(person) if person else roles.person if suggested else None
+        secret = list(dict.fromkeys(map(export.header, sensitive))) or (roles.sensitive if suggested else [])
+        known = list(dict.fromkeys(map(export.header, quasi_identifiers))) or [
+            name for name in roles.quasi_identifiers if name not in {person, *secret}
+        ]
+        if not 0 < len(known) <= MOST_COLUMNS:
+            raise BadInput(f"{path}: name from 1 to {MOST_COLUMNS} columns that others could know, each with --qi.")
+        courses = _course_columns(export, person, course, term)
+        relation = _with_population(connection, export, population, known, person) if population else export.relation
+        extra = [*courses, *([POPULATION] if population else [])]
+        classes = Classes(connection, relation, [*known, *secret, *extra], person, person)
+        _refuse_malformed(connection, export)
+        found = measure(classes, known, k, secret, POPULATION if population else None)
+        curve = curve_of(classes, known, k)
+        if courses and classes.repeated:
+            curve |= course_curve(connection, _enrolments(classes, known, courses), k)
+        notes = _notes(classes, known, k, roles if suggested else Roles(), population is not None)
+        if not person and roles.person and len({row[export.columns.index(roles.person)] for row in rows}) < len(rows):
+            notes.append(
+                f"Each row was counted as a student, but {roles.person} repeats. Add --person to count people."
+            )
+        return Scan(
+            limit=k,
+            quasi_identifiers=known,
+            suggested=suggested,
+            person=person,
+            identifiers=roles.identifiers,
+            measures=found,
+            curve=curve,
+            harm=find_harm(classes, known, k) if found.people_below_k else None,
+            notes=notes + ([text] if (text := about_courses(curve, k)) else []),
+        )
+
+
+def _open(connection: sql.Connection, path: Path, table: str) -> Export:
+    """Most files are read as they are counted, and never held whole."""
+    export = open_export(connection, path)
+    return read_whole(connection, path, table) if export.broken else export
+
+
+def _refuse_malformed(connection: sql.Connection, export: Export) -> None:
+    """A row that was skipped could be the one that stands out."""
+    if export.rejects and (line := sql.scalar(connection, f"SELECT min(line) FROM {export.rejects}")):
+        raise BadInput(f"{export.path}, line {line}: does not have the table's {len(export.columns)} columns. Mend it.")
+
+
+def _course_columns(export: Export, person: str | None, course: str | None, term: str | None) -> list[str]:
+    """The course and, if there is one, the term."""
+    if course and not person:
+        raise BadInput("--course needs --person, to tell whose courses they are.")
+    found = export.header(course) if course else export.find("course", "course_code", "course_id", "code_module")
+    when = export.header(term) if term else export.find("term", "term_code", "semester", "code_presentation")
+    return [name for name in (found, when) if name] if found and person else []
+
+
+def _enrolments(classes: Classes, known: list[str], courses: list[str]) -> str:
+    course, *term = (classes.aliases[name] for name in courses)
+    look = ", ".join(classes.aliases[name] for name in known)
+    when = term[0] if term else "NULL::VARCHAR"
+    return f"(SELECT who, hash({look}) AS look, {course} AS course, {when} AS term FROM {classes.table})"
+
+
+def _with_population(
+    connection: sql.Connection, export: Export, path: Path, known: list[str], person: str | None
+) -> str:
+    everyone = _open(connection, path, "everyone")
+    theirs = ", ".join(f"{everyone.column(name)} AS c{at}" for at, name in enumerate(known))
+    count = f"count(DISTINCT {everyone.column(person)})" if person and everyone.find(person) else "count(*)"
+    with readable(path):
+        sizes = f"SELECT {theirs}, {count} AS size FROM {everyone.relation} AS export GROUP BY ALL"
+        connection.execute(f"CREATE TEMP TABLE sizes AS {sizes}")
+    _refuse_malformed(connection, everyone)
+    on = " AND ".join(f"{export.column(name)} IS NOT DISTINCT FROM sizes.c{at}" for at, name in enumerate(known))
+    joined = f"{export.relation} AS export LEFT JOIN sizes ON {on}"
+    return f"(SELECT export.*, sizes.size AS {sql.name(POPULATION)} FROM {joined})"
+
+
+def _notes(classes: Classes, known: list[str], k: int, roles: Roles, population: bool) -> list[str]:
+    notes = []
+    if roles.measurements:
+        notes.append(f"Not counted: {', '.join(roles.measurements)}. If others could know them, name them with --qi.")
+    if classes.linked:
+        singly = classes.sizes(known, singly=True)
+        few = sum(people for size, people in singly.items() if size < k) / classes.people
+        notes.append(
+            "Each student's rows were judged together, their number included. If nothing linked them, "
+            f"k would be {min(singly):,}, with {share(few)} of students below {k}."
+        )
+        if population:
+            notes.append("The population is not used where students have several rows.")
+    return notes

@@ -1,0 +1,77 @@
+"""Finds the source's own ids in a column: as they are, inside other text, or hashed without a secret."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Collection
+from functools import cached_property
+
+import pandas as pd
+
+from campusgate.anonymity.identifying import STUDENT_IDS
+
+HASHED_IDS = "hashes of student ids, which anyone with a list of ids can reverse"
+ALGORITHMS = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512", "sha3_256", "blake2b", "blake2s")
+COMPARED = 8  # characters of a hash, which may have been cut short
+HASH_SHAPE = re.compile(r"[0-9a-fA-F]{8,}|[\w+/-]{20,}")
+LONG = 5  # Shorter ids are also ordinary counts and words.
+BEYOND_CHANCE = 5
+
+
+class SourceIds:
+    def __init__(self, ids: Collection[str]) -> None:
+        self.ids = ids
+        self.plain = {_plain(id) for id in ids}
+
+    def found_in(self, column: pd.Series, students: pd.Series | None) -> str | None:
+        """`column` is text without gaps, and `students` the id behind each of its rows, if it has real ones."""
+        values = column.unique().tolist()
+        if self._are_ids(values) or (students is not None and self._are_their_own(column, students)):
+            return STUDENT_IDS
+        shaped = {token[:COMPARED] for token in HASH_SHAPE.findall("\n".join(values))}
+        hits = sum(token in self._hashes or token.lower() in self._hashes for token in shaped)
+        chance = len(shaped) * len(self._hashes) / 16**COMPARED if shaped else 0
+        return HASHED_IDS if hits > BEYOND_CHANCE * chance + (chance > 1e-4) * 2 else None
+
+    def _are_ids(self, values: list[str]) -> bool:
+        long = {value for value in map(_plain, values) if len(value) >= LONG}
+        tokens = long | set(re.findall(rf"[^\W_]{{{LONG},}}", "\n".join(long)))
+        if any(not token.isdigit() and not token.isalpha() for token in tokens & self.plain):
+            return True
+        # Any number may happen to be someone's id, so a column of them must be ids nearly throughout.
+        holding = sum(
+            value in self.plain
+            or any(_plain(run) in self.plain for run in re.findall(rf"(?<![\d.])\d{{{LONG},}}", value))
+            for value in long
+        )
+        return holding >= BEYOND_CHANCE and holding > 0.9 * len(values)
+
+    def _are_their_own(self, column: pd.Series, students: pd.Series) -> bool:
+        pairs = pd.DataFrame({"value": column, "id": students}).drop_duplicates()
+        if pairs["value"].nunique() < BEYOND_CHANCE:
+            return False
+        own = [
+            id
+            for value, id in zip(pairs["value"].tolist(), map(_plain, pairs["id"].tolist()), strict=True)
+            if _holds(value, id)
+        ]
+        return len(own) > len(pairs) / 2 or sum(len(id) >= LONG for id in own) >= BEYOND_CHANCE
+
+    @cached_property
+    def _hashes(self) -> set[str]:
+        spellings = {spelling.encode() for id in self.ids for spelling in (id, id.lower(), _plain(id))}
+        found = set()
+        for algorithm in ALGORITHMS:
+            for spelling in spellings:
+                digest = hashlib.new(algorithm, spelling, usedforsecurity=False).digest()[:6]
+                found |= {digest.hex()[:COMPARED], base64.b64encode(digest).decode()}
+        return found
+
+
+def _plain(id: str) -> str:
+    """As it may be after a spreadsheet has taken it for a number."""
+    return id.casefold().removesuffix(".0").lstrip("0")
+
+
+def _holds(value: str, id: str) -> bool:
+    return id in value.casefold() if len(id) >= LONG else id == _plain(value)

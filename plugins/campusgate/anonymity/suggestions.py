@@ -1,0 +1,51 @@
+"""Sorts a file's columns by the part that they seem to play."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from campusgate.anonymity.identifying import BIRTH_DATES, EXACT_DATES, HEADERS, STUDENT_IDS, identifying, words
+
+KNOWABLE = re.compile(
+    r"\b(sex|gender|race|ethnic\w*|age|birth\w*|born|dob|zip\w*|post\w*|city|county|country|region|state|national\w*"
+    r"|citizen\w*|disab\w*|marital|veteran|language|school|campus|institution|major|program\w*|cip|cohort|year|term"
+    r"|level|course|education|occupation|religion)\b"
+)
+OUTCOME = re.compile(r"\b(grade|score|gpa|passed|withdrew|result|outcome|standing|salary|income|target)\b")
+ID_HEADER = re.compile(r"\b(id|mcid|code|key|uuid|guid|number)$")
+MANY_NUMBERS = 25
+
+
+@dataclass
+class Roles:
+    quasi_identifiers: list[str] = field(default_factory=list)  # what others most often know comes first
+    sensitive: list[str] = field(default_factory=list)
+    identifiers: dict[str, str] = field(default_factory=dict)  # what each holds
+    measurements: list[str] = field(default_factory=list)  # exact numbers that others seldom know
+    person: str | None = None
+
+
+def suggest_roles(sample: Mapping[str, Sequence[str | None]], k: int) -> Roles:
+    roles = Roles()
+    for name, cells in sample.items():
+        present = [cell for cell in cells if cell is not None]
+        values, header = list(dict.fromkeys(present)), words(name)
+        kind = identifying(name, values, len(present), k)
+        if re.fullmatch(HEADERS[STUDENT_IDS], header) or header in {"mcid", "student", "person"}:
+            roles.identifiers[name] = STUDENT_IDS
+            if roles.person is None and len(present) == len(cells):
+                roles.person = name
+        elif kind and kind not in {BIRTH_DATES, EXACT_DATES}:
+            roles.identifiers[name] = kind
+        elif KNOWABLE.search(header) and not OUTCOME.search(header):
+            roles.quasi_identifiers.append(name)
+        elif OUTCOME.search(header):
+            roles.sensitive.append(name)
+        elif ID_HEADER.search(header) and len(values) == len(cells) > k:
+            continue  # A code that only tells rows apart.
+        elif len(values) > MANY_NUMBERS and all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value) for value in values):
+            roles.measurements.append(name)
+        else:
+            roles.quasi_identifiers.append(name)
+    roles.quasi_identifiers.sort(key=lambda name: not KNOWABLE.search(words(name)))
+    return roles

@@ -1,0 +1,191 @@
+"""`kind: records`: a table's rows, blurred as little as the limits and the recipient's earlier releases allow."""
+
+import logging
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from campusgate.anonymity.editions import Fitter, past_of
+from campusgate.anonymity.identifying import BIRTH_HEADER, words
+from campusgate.anonymity.ladders import Dates
+from campusgate.anonymity.lattice import Demands, Lattice, Node, Recoding
+from campusgate.anonymity.local import best_local, best_local_within
+from campusgate.anonymity.overlay import Overlay
+from campusgate.anonymity.search import Accept, best_global
+from campusgate.anonymity.secrecy import Secrecy
+from campusgate.anonymity.shown import Covers, Shown
+from campusgate.config.kinds.records import RecordsOptions
+from campusgate.gates import holdings
+from campusgate.gates.candidate import CODE
+from campusgate.gates.case import Case, Holding
+from campusgate.gates.holdings import SavedRecoding
+from campusgate.leakage.assessment import Assessment
+from campusgate.releases import records_notes
+from campusgate.releases.codes import codes_for
+from campusgate.releases.drafts import Draft
+from campusgate.releases.roster import find_hierarchies, population, select_roster
+from campusgate.warehouse import sql
+
+log = logging.getLogger(__name__)
+
+
+def build(case: Case) -> Draft:
+    return _Builder(case).draft()
+
+
+class _Builder:
+    def __init__(self, case: Case) -> None:
+        self.case, self.options, self.roster = case, case.options(RecordsOptions), select_roster(case)
+        options, roster = self.options, self.roster
+        self.earlier: list[Shown] = []
+        self.last: Shown | None = None
+        self.saved = SavedRecoding()
+        with suppress(holdings.Lost):  # The gates say so.
+            self._read_holdings()
+        self.hierarchies = find_hierarchies(case, roster, self.saved.ladders)
+        banded = {name: roster.sensitive[name].map(bands) for name, bands in self.hierarchies.bands.items()}
+        self.sensitive = roster.sensitive.assign(**banded).astype("str")
+        self.equity = roster.attributes[[name for name in case.policy.equity if name in roster.attributes]]
+        self.lattice = Lattice(
+            roster.known,
+            self.hierarchies.known,
+            Demands(
+                k=case.limits.k,
+                diversity=options.diversity,
+                closeness=options.closeness,
+                max_suppressed=options.max_suppressed,
+                max_group_suppressed=options.max_group_suppressed,
+            ),
+            sensitive=self.sensitive,
+            equity=self.equity,
+            students=roster.students,
+            linked=options.link_rows,
+        )
+        if options.link_rows:
+            own = roster.keys[["student_id"]].drop_duplicates()
+            self.codes = roster.students.map(codes_for(case, own).set_axis(own["student_id"])).rename(CODE)
+        else:
+            self.codes = codes_for(case, roster.keys)
+        # Rows under one code are not told apart later, so they go by their student alone.
+        self.keys = roster.keys[["student_id"]] if self.lattice.linked else roster.keys
+
+    def draft(self) -> Draft:
+        roster, lattice = self.roster, self.lattice
+        log.info("Searching for the least blurring of %s rows", f"{lattice.size:,}")
+        found = self._recode()
+        kept, codes = found.kept, self.codes[found.kept]
+        saved = SavedRecoding(
+            ladders=self.hierarchies.ladders,
+            levels=dict(zip(lattice.columns, found.node, strict=True)) if found.node else {},
+            covers=dict(self._covers(found.levels)),
+            loss=found.loss,
+        )
+        fitting = population(roster, self.hierarchies, found.levels)
+        keys = self.keys[kept].join(codes).drop_duplicates(CODE)
+        return Draft(
+            summary=records_notes.summary(self.case, roster, found),
+            tables={"records": pd.concat([self.codes, self._rows(found.levels)], axis=1)[kept]},
+            meanings=records_notes.meanings(roster, self.hierarchies, lattice, found),
+            crosswalk=keys,
+            notes=records_notes.notes(self.case, lattice, found),
+            details=records_notes.details(self.case, self.hierarchies, self.equity, lattice, found),
+            private={
+                "keys": keys,
+                "population": pd.DataFrame({CODE: codes, "population": fitting[kept]}).drop_duplicates(CODE),
+                "unblurred": pd.concat([roster.students, roster.known, roster.sensitive], axis=1),
+                holdings.RECODING: saved.model_dump_json(),
+            },
+        )
+
+    def _read_holdings(self) -> None:
+        """Another spec's records are left for the gate to judge, unless this spec asks to be fitted to them."""
+        chosen = [
+            holding
+            for holding in holdings.of_real_rows(self.case)
+            if self.options.fit_to_earlier or self._is_edition(holding) or holding.spec.release.kind != "records"
+        ]
+        self.earlier = holdings.held(chosen)
+        for holding, shown in zip(chosen, self.earlier, strict=True):
+            if self._is_edition(holding):
+                self.last, self.saved = shown, holdings.saved_recoding(holding.candidate)
+
+    def _is_edition(self, holding: Holding) -> bool:
+        def shape(options: RecordsOptions) -> tuple[object, ...]:
+            return options.table, options.link_rows, set(options.quasi_identifiers), set(options.sensitive)
+
+        then = holding.spec.release
+        same_name = holding.spec.name == self.case.spec.name
+        return same_name and isinstance(then, RecordsOptions) and shape(then) == shape(self.options)
+
+    def _recode(self) -> Recoding:
+        """Where nothing meets the limits, every row at the top, for the gates to say why."""
+        case, lattice, found = self.case, self.lattice, None
+        if lattice.size:
+            # One that the spec lists is refused by the gate, however it is blurred.
+            secret = [name for name in case.withheld if not sql.find_column(name, self.options.listed)]
+            protected = {name: self.roster.attributes[name] for name in secret if name in self.roster.attributes}
+            limits = case.limits.model_copy(update={"k": case.smallest_group})
+            found = Secrecy(lattice, protected, limits, case.seed("records")).search(self._search, self._assess)
+        return found or lattice.recoding(np.tile(lattice.top, (lattice.size, 1)), np.ones(lattice.size, dtype=bool))
+
+    def _search(self, accept: Accept | None) -> Recoding | None:
+        lattice, floor = self.lattice, self._floor()
+        whole_columns = cache(lambda: best_global(lattice, floor, accept))
+        local = self.options.recoding == "local"
+        fresh = best_local_within(lattice, floor, accept, whole_columns) if local else whole_columns()
+        if fresh is None or not self.earlier:
+            return fresh
+        numbered = holdings.ids_are_row_numbers(self.case)
+
+        def overlay(levels: np.ndarray) -> Overlay:
+            shown = Shown(
+                self.case.id,
+                self._rows(levels),
+                self.keys,
+                self.codes,
+                list(self.sensitive),
+                True,
+                self._covers(levels),
+            )
+            return Overlay(shown, self.earlier, lattice.demands.k, numbered)
+
+        as_before = None
+        if self.last and local:
+            as_before = best_local(lattice, floor, past_of(lattice, self.last, self.keys, self.sensitive))
+        elif self.saved.levels:
+            levels = [self.saved.levels[name] for name in lattice.columns]
+            as_before = lattice.settled(tuple(np.clip(levels, floor, lattice.top).tolist()))
+        return Fitter(lattice, overlay, accept).fit(fresh, as_before, whole_columns)
+
+    def _floor(self) -> Node:
+        """A date of birth never leaves whole, however many students share it."""
+        ladders = self.hierarchies.ladders
+        return tuple(
+            int(isinstance(ladders.get(name), Dates) and bool(BIRTH_HEADER.search(words(name))))
+            for name in self.lattice.columns
+        )
+
+    def _assess(self, found: Recoding, name: str) -> Assessment:
+        case, kept = self.case, found.kept
+        return Assessment(
+            self._rows(found.levels)[kept].reset_index(drop=True),
+            self.roster.attributes[name][kept],
+            self.roster.students[kept],
+            codes=self.codes[kept],
+            outcomes=list(self.sensitive),
+            k=case.smallest_group,
+            limit=case.limits.inference_advantage,
+            exposed_limit=case.limits.exposed_share,
+            seed=case.seed("inference"),
+        )
+
+    def _rows(self, levels: np.ndarray) -> pd.DataFrame:
+        return self.lattice.labels(levels).join(self.sensitive)
+
+    def _covers(self, levels: np.ndarray) -> Covers:
+        bands = self.hierarchies.bands
+        return self.lattice.covers(levels) | {
+            name: [(band, value) for value, band in bands[name].items()] for name in bands
+        }

@@ -1,0 +1,182 @@
+"""Releases that are safe alone, judged beside those that went before."""
+
+import shutil
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.institution import verdicts
+
+BY_TOWN = {"kind": "records", "quasi_identifiers": ["town"], "sensitive": ["passed"]}
+BY_CLUB = BY_TOWN | {"quasi_identifiers": ["club"]}
+BOTH = BY_TOWN | {"quasi_identifiers": ["town", "effort"]}
+FEATURES = {"kind": "features", "table": "students", "target": "passed"}
+
+
+@pytest.fixture
+def students(roster):
+    """Each town has its own club, and one student belongs to another's."""
+    towns = np.arange(len(roster)) // 2 % 3
+    table = roster.assign(town=np.array(list("ABC"))[towns], club=np.array(list("XYZ"))[towns])
+    table.loc[0, "club"] = "Y"
+    return table
+
+
+@pytest.fixture
+def send(institution):
+    def send(students, spec, *, publish=True, **settings):
+        release = institution.run(institution.sources(students=students), spec, **settings)
+        if publish:
+            assert release.state == "awaiting_approval", [result.summary for result in release.results]
+            institution.publish(release)
+        return release
+
+    set_recipients(institution)
+    return send
+
+
+def set_recipients(institution, protect=(), opt_outs=None, **lab):
+    recipients = {"lab": lab, "other": {}, "web": {"public": True}}
+    recipients = {name: {"destination": str(institution.outbox / name)} | own for name, own in recipients.items()}
+    institution.set_policy(recipients=recipients, protect=list(protect), opt_outs=opt_outs)
+
+
+def shown(release):
+    rows, students = release.candidate.read_linked(release.spec.release.kind)
+    return rows.set_axis(students)
+
+
+def assert_no_small_change(editions, known):
+    """In every class that two editions share, none or at least ten students differ."""
+    members = [shown(edition).fillna("").groupby(known).groups for edition in editions]
+    for at, later in enumerate(members):
+        for earlier in members[:at]:
+            changes = Counter(len(set(earlier[look]) ^ set(later[look])) for look in earlier.keys() & later.keys())
+            assert not set(changes) & set(range(1, 10))
+
+
+def assert_stopped(release, how):
+    assert release.state == "blocked" and release.result("anonymity").value >= 10
+    assert verdicts(release)["anonymity"] == "fail" and how in release.result("anonymity").summary
+
+
+def test_a_join_is_stopped_for_whoever_could_make_it(send, students):
+    send(students, BY_TOWN, name="towns")
+    assert_stopped(send(students, BY_CLUB, name="clubs", publish=False), "joined")
+    assert_stopped(send(students, BY_CLUB, name="clubs", recipient="web", publish=False), "joined")
+    assert send(students, BY_CLUB, name="clubs", recipient="other", publish=False).state == "awaiting_approval"
+    fitted = shown(send(students, BY_CLUB | {"fit_to_earlier": True}, name="clubs"))
+    assert "S000000" not in fitted.index and len(fitted) >= 1180 and fitted["club"].nunique() == 3
+
+
+def test_what_is_public_counts_for_everyone(send, students):
+    send(students, BY_TOWN, name="towns", recipient="web")
+    assert_stopped(send(students, BY_CLUB, name="clubs", publish=False), "joined")
+
+
+def test_two_classes_with_one_value_in_common_are_stopped(send, students):
+    """Every cell of the join is large, but in one of them only a B is possible."""
+    table = pd.DataFrame({"town": list("AAB") * 100, "club": list("XYX") * 100, "grade": list("BAC") * 100})
+    table.loc[:150, "grade"] = "B"
+    table["student_id"] = students["student_id"]
+    send(table, BY_TOWN | {"sensitive": "grade"}, name="towns")
+    assert_stopped(send(table, BY_CLUB | {"sensitive": "grade"}, name="clubs", publish=False), "joined")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.iloc[1:],
+        lambda table: table.assign(passed=table["passed"] ^ (table.index == 5)),
+        lambda table: table[(table["town"] != "B") | (table.index > 300)].iloc[1:],
+    ],
+    ids=["one leaves", "one result is corrected", "one leaves while many leave another class"],
+)
+def test_a_subtraction_is_stopped_and_the_next_edition_gets_through(send, students, change):
+    first = send(students, BY_TOWN)
+    assert_stopped(send(change(students), BY_TOWN, name="another", publish=False), "subtracted")
+    second = send(change(students), BY_TOWN)
+    assert_no_small_change([first, second], "town")
+    assert len(shown(second)) == len(change(students)) - 9 - (len(change(students)) == 1200)
+
+
+def test_coarser_labels_and_row_numbers_hide_no_subtraction(send, students, institution):
+    numbered = students.drop(columns="student_id")
+    send(numbered, BOTH)
+    assert_stopped(send(numbered.iloc[1:], BOTH, name="another", publish=False), "subtracted")
+    assert len(shown(send(numbered.iloc[1:], BOTH, publish=False))) == 1190
+    (institution.folder / "h.csv").write_text("A;north;*\nB;north;*\nC;south;*\n")
+    coarse = BY_TOWN | {"hierarchies": {"town": "h.csv"}, "max_suppressed": 0}
+    later = numbered[(numbered["town"] != "C") | (numbered.index > 300)].iloc[1:]
+    assert_stopped(send(later, coarse, name="coarse", limits={"k": 350}, publish=False), "subtracted")
+
+
+@pytest.mark.parametrize("recoding", ["global", "local"])
+def test_newcomers_wait_until_k_have_gathered(send, students, recoding):
+    table = students.sort_values(["town", "effort"], ascending=False)
+    editions = [send(table.head(count), BOTH | {"recoding": recoding}) for count in (1170, 1173, 1179, 1200)]
+    assert [len(shown(edition)) for edition in editions] == [1170, 1170, 1170, 1200]
+    assert set(shown(editions[0])["code"]).isdisjoint(shown(editions[1])["code"])
+    assert "held back" in editions[1].report.read_text() or recoding == "local"
+
+
+def test_a_student_who_opts_out_later_leaves_in_company(send, students, institution):
+    first = send(students, BY_TOWN)
+    (institution.folder / "out.csv").write_text("student_id\nS000004\n")
+    set_recipients(institution, opt_outs=str(institution.folder / "out.csv"))
+    gone = shown(first).drop(shown(send(students, BY_TOWN)).index)
+    assert "S000004" in gone.index and len(gone) == 10 and gone["town"].nunique() == 1
+
+
+def test_linkable_codes_repeat_and_link_rows_that_share_no_column(send, students, institution):
+    set_recipients(institution, linkable=True)
+    first, spec = send(students, BY_TOWN, name="towns"), {"kind": "records", "quasi_identifiers": "club"}
+    second = send(students, spec, name="clubs", publish=False)
+    assert shown(first)["code"].equals(shown(second)["code"])
+    assert_stopped(second, "linked")
+    assert len(shown(send(students, spec | {"fit_to_earlier": True}, name="clubs"))) == 1190
+
+
+def test_inference_runs_on_linked_rows(send, students, institution):
+    """Neither column says anything of gender, and the two together say all."""
+    set_recipients(institution, protect=["gender"], linkable=True)
+    a = students.index // 2 % 2
+    table = students.assign(a=a, b=a ^ (students["gender"] == "F"))
+    send(table, {"kind": "records", "quasi_identifiers": "a"}, name="a")
+    second = send(table, {"kind": "records", "quasi_identifiers": "b"}, name="b", publish=False)
+    assert verdicts(second)["inference"] == "fail" and second.result("inference").value > 0.9
+
+
+def test_features_repeat_grow_and_sit_beside_records(send, students):
+    send(students.head(800), FEATURES)
+    send(students.head(800), FEATURES)
+    assert_stopped(send(students.head(801), FEATURES, publish=False), "subtracted")
+    send(students, FEATURES)
+    rare = students.assign(town=students["town"].mask(students.index == 0, "D"))
+    assert len(shown(send(rare, BY_TOWN, name="towns"))) == 1190
+
+
+def test_a_holding_that_cannot_be_read_is_no_pass(send, students):
+    shutil.rmtree(send(students, BY_TOWN).candidate.private)
+    assert verdicts(send(students, BY_TOWN, publish=False))["anonymity"] == "inconclusive"
+
+
+@pytest.mark.parametrize("recoding", ["global", "local"])
+def test_four_terms_of_a_midfield_roster_all_publish(send, real_data, recoding):
+    students = pd.read_csv(real_data / "midfield" / "student.csv.gz", dtype=str).rename(columns={"mcid": "student_id"})
+    terms = pd.read_csv(real_data / "midfield" / "term.csv.gz", dtype=str, usecols=["mcid", "term"])
+    known, editions = ["sex", "race", "institution", "transfer", "home_zip"], []
+    for term in ("20101", "20103", "20111", "20113"):
+        roster = students[students["student_id"].isin(terms["mcid"][terms["term"] == term])]
+        editions.append(send(roster, {"kind": "records", "quasi_identifiers": known, "recoding": recoding}))
+        print(
+            term,
+            len(roster),
+            len(shown(editions[-1])),
+            editions[-1].candidate.contents.details[1].text,
+            shown(editions[-1])[known].nunique().tolist(),
+        )
+        assert len(shown(editions[-1])) >= 0.85 * len(roster)
+    assert_no_small_change(editions, known)
