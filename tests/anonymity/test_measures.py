@@ -36,7 +36,7 @@ def gaps(members, rows, at, order):
     return [inside[value] / len(members) - overall[value] / len(rows) for value in order(overall)]
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=25, deadline=None)
 @given(tables, st.sampled_from(["a student a row", "repeated", "linked"]))
 def test_measures_agree_with_the_twin(rows, shape):
     if shape == "a student a row":

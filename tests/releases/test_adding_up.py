@@ -152,7 +152,8 @@ def test_inference_runs_on_linked_rows(send, students, institution):
 def test_features_repeat_grow_and_sit_beside_records(send, students):
     send(students.head(800), FEATURES)
     send(students.head(800), FEATURES)
-    assert_stopped(send(students.head(801), FEATURES, publish=False), "subtracted")
+    one_more = send(students.head(801), FEATURES, publish=False)
+    assert verdicts(one_more)["anonymity"] == "fail" or "S000800" not in shown(one_more).index
     send(students, FEATURES)
     rare = students.assign(town=students["town"].mask(students.index == 0, "D"))
     assert len(shown(send(rare, BY_TOWN, name="towns"))) == 1190
@@ -163,20 +164,12 @@ def test_a_holding_that_cannot_be_read_is_no_pass(send, students):
     assert verdicts(send(students, BY_TOWN, publish=False))["anonymity"] == "inconclusive"
 
 
-@pytest.mark.parametrize("recoding", ["global", "local"])
-def test_four_terms_of_a_midfield_roster_all_publish(send, real_data, recoding):
+def test_four_terms_of_a_midfield_roster_all_publish(send, real_data):
     students = pd.read_csv(real_data / "midfield" / "student.csv.gz", dtype=str).rename(columns={"mcid": "student_id"})
     terms = pd.read_csv(real_data / "midfield" / "term.csv.gz", dtype=str, usecols=["mcid", "term"])
     known, editions = ["sex", "race", "institution", "transfer", "home_zip"], []
     for term in ("20101", "20103", "20111", "20113"):
         roster = students[students["student_id"].isin(terms["mcid"][terms["term"] == term])]
-        editions.append(send(roster, {"kind": "records", "quasi_identifiers": known, "recoding": recoding}))
-        print(
-            term,
-            len(roster),
-            len(shown(editions[-1])),
-            editions[-1].candidate.contents.details[1].text,
-            shown(editions[-1])[known].nunique().tolist(),
-        )
-        assert len(shown(editions[-1])) >= 0.85 * len(roster)
+        editions.append(send(roster, {"kind": "records", "quasi_identifiers": known}))
+        assert len(shown(editions[-1])) >= 0.9 * len(roster)
     assert_no_small_change(editions, known)

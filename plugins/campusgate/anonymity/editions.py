@@ -1,7 +1,7 @@
 """Makes a recoding safe beside earlier releases: it holds changes back until k have gathered, or blurs further."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -57,9 +57,9 @@ class Fitter:
     def _hold_back(self, recoding: Recoding) -> Recoding:
         lattice, kept = self.lattice, recoding.kept
         overlay, classes = self.overlay(recoding.levels), lattice.classes(recoding.levels)
-        while clash := next((clash for clash in overlay.clashes(kept) if len(clash.hold_back)), None):
-            owners = lattice.students if lattice.linked else np.arange(lattice.size)
-            kept = lattice.settle(classes, kept & ~np.isin(owners, owners[clash.hold_back]))
+        owners = lattice.students if lattice.linked else np.arange(lattice.size)
+        while len(rows := overlay.to_hold_back(kept)):
+            kept = lattice.settle(classes, kept & ~np.isin(owners, owners[rows]))
         held_back = int(recoding.kept.sum() - kept.sum())
         return replace(lattice.recoding(recoding.levels, kept), node=recoding.node, held_back=held_back)
 
@@ -75,9 +75,9 @@ class Fitter:
 
 def past_of(lattice: Lattice, last: Shown, keys: pd.DataFrame, sensitive: pd.DataFrame) -> Past:
     """Which rows could stay in their class of the last edition, and how much each such class has changed."""
-    key = list(keys)
+    key = [name for name in keys if name in last.keys]
     earlier = last.keys[key].assign(row=np.arange(len(last.keys))).drop_duplicates(key, keep=False)
-    old = keys.merge(earlier, how="left", on=key)["row"].fillna(-1).to_numpy(dtype=int)
+    old = keys[key].merge(earlier, how="left", on=key)["row"].fillna(-1).to_numpy(dtype=int)
     stays, floors = old >= 0, np.zeros((lattice.size, len(lattice.shape)), dtype=int)
     for at, (name, column) in enumerate(lattice.columns.items()):
         same = _comparable(column.labels)[:, column.of_row] == _comparable(last.rows[name].to_numpy())[old]
@@ -96,5 +96,6 @@ def past_of(lattice: Lattice, last: Shown, keys: pd.DataFrame, sensitive: pd.Dat
     return Past(floors, changes)
 
 
-def _comparable(labels: Sequence[object] | np.ndarray) -> np.ndarray:
-    return np.vectorize(comparable, otypes=[object])(labels)
+def _comparable(labels: np.ndarray) -> np.ndarray:
+    numbers, distinct = pd.factorize(labels.ravel(), use_na_sentinel=False)
+    return np.array([comparable(label) for label in distinct], dtype=object)[numbers].reshape(labels.shape)

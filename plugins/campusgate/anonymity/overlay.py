@@ -52,6 +52,10 @@ class Overlay:
                 if (found := expose(rows)).students:
                     yield Clash(how, pair.old.id, found.students, rows[found.hold_back])
 
+    def to_hold_back(self, kept: np.ndarray) -> np.ndarray:
+        """The next rows to leave out. Leaving them out can make others stand out, so ask until there are none."""
+        return next((clash.hold_back for clash in self.clashes(kept) if len(clash.hold_back)), NOBODY.hold_back)
+
 
 class _Pair:
     """Arrays over both releases hold the old rows, and then the new."""
@@ -90,6 +94,8 @@ class _Pair:
             # Nobody knows a student's censored features, so rows can be joined only through the columns in both.
             ends = [self.labels[name][at] for name in self._comparable(rows) for at in (old, new + self.split)]
             exposed &= sharing(np.zeros_like(old), *ends) < self.k
+            for name in self._comparable(rows):
+                exposed &= self.ranges[name][old] == self.ranges[name][new + self.split]
         return Exposure(len(pd.unique(students[exposed])), np.unique(place[exposed]))
 
     def subtract(self, rows: np.ndarray) -> Exposure:
@@ -105,7 +111,7 @@ class _Pair:
         ways = [
             (over(self.labels, outcomes=False), over(self.labels, outcomes=True)),
             (over(alike, outcomes=False), values),
-            (self._successions(rows), values),
+            *([(self._successions(rows), values)] if self.old.records and self.new.records else []),
             (np.zeros_like(both), values),
         ]
         identities = [self.students[both], None] if self._renumbered(rows) else [self.students[both]]

@@ -22,13 +22,15 @@ class SourceIds:
     def __init__(self, ids: Collection[str]) -> None:
         self.ids = ids
         self.plain = {_plain(id) for id in ids}
+        self.shortest = max(min(map(len, self.plain), default=0), LONG)
 
     def found_in(self, column: pd.Series, students: pd.Series | None) -> str | None:
         """`column` is text without gaps, and `students` the id behind each of its rows, if it has real ones."""
         values = column.unique().tolist()
-        if self._are_ids(values) or (students is not None and self._are_their_own(column, students)):
+        if self._are_ids(values) or (students is not None and self._are_their_own(values, column, students)):
             return STUDENT_IDS
-        shaped = {token[:COMPARED] for token in HASH_SHAPE.findall("\n".join(values))}
+        tokens = HASH_SHAPE.findall("\n".join(values))
+        shaped = {token[:COMPARED] for token in tokens if not token.isalpha() and not token.isdigit()}
         hits = sum(token in self._hashes or token.lower() in self._hashes for token in shaped)
         chance = len(shaped) * len(self._hashes) / 16**COMPARED if shaped else 0
         return HASHED_IDS if hits > BEYOND_CHANCE * chance + (chance > 1e-4) * 2 else None
@@ -46,16 +48,18 @@ class SourceIds:
         )
         return holding >= BEYOND_CHANCE and holding > 0.9 * len(values)
 
-    def _are_their_own(self, column: pd.Series, students: pd.Series) -> bool:
-        pairs = pd.DataFrame({"value": column, "id": students}).drop_duplicates()
-        if pairs["value"].nunique() < BEYOND_CHANCE:
+    def _are_their_own(self, values: list[str], column: pd.Series, students: pd.Series) -> bool:
+        if len(values) < BEYOND_CHANCE:
             return False
-        own = [
-            id
-            for value, id in zip(pairs["value"].tolist(), map(_plain, pairs["id"].tolist()), strict=True)
-            if _holds(value, id)
+        suspects = [
+            value
+            for value in values
+            if (len(value) > self.shortest and not value.isalpha()) or _plain(value) in self.plain
         ]
-        return len(own) > len(pairs) / 2 or sum(len(id) >= LONG for id in own) >= BEYOND_CHANCE
+        rows = column.isin(suspects)
+        pairs = set(zip(column[rows].tolist(), map(_plain, students[rows].tolist()), strict=True))
+        own = [id for value, id in pairs if _holds(value, id)]
+        return len(own) > students.nunique() / 2 or sum(len(id) >= LONG for id in own) >= BEYOND_CHANCE
 
     @cached_property
     def _hashes(self) -> set[str]:

@@ -31,7 +31,7 @@ def check(case: Case) -> GateResult | None:
     rows, students = case.candidate.read_linked(table)
     outcomes = [found for name in case.spec.release.outcome_columns if (found := sql.find_column(name, rows))]
     try:
-        earlier = holdings.held(holdings.of_real_rows(case))
+        earlier = holdings.held(holdings.of_real_rows(case)) if case.recipient.linkable else []
     except holdings.Lost as lost:
         return GateResult(name=NAME, verdict="inconclusive", summary=str(lost), remedy=holdings.RESTORE)
     linked = [old for old in earlier if old.codes.isin(rows[CODE]).any()]

@@ -29,9 +29,7 @@ def meanings(roster: Roster, hierarchies: Hierarchies, lattice: Lattice, found: 
 
 
 def notes(case: Case, lattice: Lattice, found: Recoding) -> list[str]:
-    said = [
-        f"`*` stands for any character or value, and `{OTHER}` for any of the rarer values. Empty is missing."
-    ]
+    said = [f"`*` stands for any character or value, and `{OTHER}` for any of the rarer values. Empty is missing."]
     if not found.kept.all():
         said.append("Some rows were left out, unusual ones above all, so totals are a little lower than the true ones.")
     if found.held_back:
