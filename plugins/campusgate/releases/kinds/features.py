@@ -21,6 +21,7 @@ from campusgate.releases import censor_notes
 from campusgate.releases.codes import codes_for
 from campusgate.releases.cohort import FeatureCohort, select_cohort
 from campusgate.releases.drafts import Draft
+from campusgate.releases.holding_back import held_back
 from campusgate.releases.release import Release
 from campusgate.reports.blocks import Table, students
 from campusgate.warehouse import selection, sql
@@ -37,6 +38,9 @@ def build(case: Case) -> Draft:
     if options.method != "none":
         sharing = cohort.students.groupby(row_classes(shown.join(cohort.targets))).transform("nunique")
         cohort = cohort.without(sharing < k, f"fewer than {k} students share its targets and attributes")
+        beside = cohort.targets.join(shown)
+        changed = held_back(case, cohort.keys, beside, list(cohort.targets))
+        cohort = cohort.without(changed, f"held back until {k} changes since an earlier release have gathered")
         shown = shown.loc[cohort.keys.index]
     # A code for each row, not each student: linked rows would tell more than any cell does.
     codes = codes_for(case, cohort.keys)
