@@ -63,7 +63,7 @@ def test_the_gate_shows_that_censoring_narrowed_a_gap(institution):
     result = gate(institution, cohort(4000, 1), protect="disability")
     (rows,) = (table.rows for title, table in tables(result).items() if title.startswith("Gaps"))
     (row,) = (row for row in rows if row[:2] == ["disability: Y against N", "False positive rate"])
-    assert row[-1].startswith("narrowed from −")
+    assert row[-1].startswith("narrowed from -")
 
 
 def test_too_few_students_are_not_called_fair_and_a_spec_can_compare_models(institution):
@@ -117,6 +117,7 @@ def test_other_spellings_give_the_same_tests(scores, save):
     assert tests(scores.assign(score=scores["score"].map("{:.2%}".format))) == expected
     assert tests(scores.assign(score=scores["score"] * 100), "--threshold", 50) == expected
     assert tests(scores.assign(passed=scores["passed"].map({0: "Fail", 1: "Pass"})), "--positive", "pass") == expected
+    assert tests(pd.concat([scores, scores.head(1).assign(score="NA")])) == expected
     words = scores.assign(score=np.where(scores["score"] >= 0.5, "High", "Low"))
     assert tests(words, "--order", "Low", "--order", "High", "--threshold", "high")[:3] == expected[:3]
 

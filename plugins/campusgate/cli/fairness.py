@@ -1,5 +1,7 @@
 """Commands that audit a model's scores, and compare five models, on a user's own file."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -35,79 +37,78 @@ Smallest = Annotated[int, _option("--k", "Withhold the rates of fewer students t
 Report = Annotated[Path | None, _option("--report", "Write a page with charts here.", "FILE.html")]
 
 
-@app.command()
-def fairness(
-    context: typer.Context,
+def _shared_options(
     file: File,
     outcome: Outcome,
-    score: Annotated[str, _option("--score", "The model's score, or its yes or no.")],
     groups: Groups = None,
+    positive: Positive = None,
+    above_median: AboveMedian = False,
+    quartiles: Quartiles = None,
+    references: References = None,
+    person: Person = None,
+    course: Course = None,
+    term: Term = None,
+    intersections: Intersections = True,
+    tolerance: Tolerance = 0.1,
+    level: Level = 0.1,
+    k: Smallest = 10,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Only the signature is used. All but the file, the report and JSON are fields of a Question."""
+
+
+def _audit_command(answer: Callable[..., "Answer"]) -> None:
+    """Make a command of a function that takes a file, a question and options of its own."""
+    shared, own = (list(inspect.signature(function).parameters.values()) for function in (_shared_options, answer))
+
+    def run(file: Path, report: Path | None, as_json: bool, **given: Any) -> None:
+        mine = {option.name: given.pop(option.name) for option in own[2:]}
+        with command(as_json):
+            _show(answer(file, _question(given), **mine), report, as_json)
+
+    run.__signature__ = inspect.Signature([*shared[:2], *own[2:], *shared[2:]])  # type: ignore[attr-defined]
+    app.command(answer.__name__.replace("_", "-"), help=answer.__doc__)(run)
+
+
+def _question(options: dict[str, Any]) -> "Question":
+    from campusgate.gates.fairness_file import Question
+
+    given = {name: value for name, value in options.items() if value is not None}
+    pairs = [reference.split("=", 1) for reference in given.pop("references", ())]
+    if any(len(pair) < 2 for pair in pairs):
+        raise BadInput("--reference: write the column and the group, as in `--reference gender=M`.")
+    return Question(**given, references=dict(pairs))
+
+
+@_audit_command
+def fairness(
+    file: Path,
+    question: "Question",
+    score: Annotated[str, _option("--score", "The model's score, or its yes or no.")],
     threshold: Annotated[
         str | None, _option("--threshold", "The lowest score that predicts yes; 0.5 for chances.", "SCORE")
     ] = None,
     order: Annotated[
         list[str] | None, _option("--order", "Scores that are words, lowest first. Repeatable.", "WORD")
     ] = None,
-    positive: Positive = None,
-    above_median: AboveMedian = False,
-    quartiles: Quartiles = None,
-    references: References = None,
-    person: Person = None,
-    course: Course = None,
-    term: Term = None,
-    intersections: Intersections = True,
-    tolerance: Tolerance = 0.1,
-    level: Level = 0.1,
-    k: Smallest = 10,
-    report: Report = None,
-    as_json: Json = False,
-) -> None:
+) -> "Answer":
     """Audit any model's scores for gaps between groups of students."""
     from campusgate.gates.fairness_file import audit_scores
 
-    with command(as_json):
-        _show(audit_scores(file, _question(context), score, threshold, order or ()), report, as_json)
+    return audit_scores(file, question, score, threshold, order or ())
 
 
-@app.command()
+@_audit_command
 def compare_models(
-    context: typer.Context,
-    file: File,
-    outcome: Outcome,
+    file: Path,
+    question: "Question",
     features: Annotated[list[str], _option("--feature", "A column to predict from. Repeatable.")],
-    groups: Groups = None,
-    positive: Positive = None,
-    above_median: AboveMedian = False,
-    quartiles: Quartiles = None,
-    references: References = None,
-    person: Person = None,
-    course: Course = None,
-    term: Term = None,
-    intersections: Intersections = True,
-    tolerance: Tolerance = 0.1,
-    level: Level = 0.1,
-    k: Smallest = 10,
-    report: Report = None,
-    as_json: Json = False,
-) -> None:
+) -> "Answer":
     """Compare five models for accuracy and fairness, leaving one course out, and say whether the simplest would do."""
     from campusgate.gates.fairness_file import compare_on_file
 
-    with command(as_json):
-        _show(compare_on_file(file, _question(context), features), report, as_json)
-
-
-def _question(context: typer.Context) -> "Question":
-    """From the options that both commands have."""
-    from dataclasses import fields
-
-    from campusgate.gates.fairness_file import Question
-
-    given = {field.name: value for field in fields(Question) if (value := context.params[field.name]) is not None}
-    pairs = [reference.split("=", 1) for reference in given.pop("references", ())]
-    if any(len(pair) < 2 for pair in pairs):
-        raise BadInput("--reference: write the column and the group, as in `--reference gender=M`.")
-    return Question(**given, references=dict(pairs))
+    return compare_on_file(file, question, features)
 
 
 def _show(answer: "Answer", report: Path | None, as_json: bool) -> None:

@@ -1,7 +1,7 @@
 """Independence, separation and sufficiency of one model's scores, for each group against a reference."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -173,8 +173,8 @@ class Auditor:
             finding = "within tolerance"
         elif rejected:
             finding = "wide gap" if max(wary_low, -wary_high) > self.tolerance else "gap"
-        figures = (one.value, other.value, one.value - other.value, low, high, p, test, rejected, finding)
-        return Gap(*place, *figures)
+        measured = replace(Gap(*place), rate=one.value, reference_rate=other.value, difference=one.value - other.value)
+        return replace(measured, low=low, high=high, p=p, test=test, rejected=rejected, finding=finding)
 
 
 def _pairs(attribute: Attribute, groups: list[GroupRates]) -> Iterator[tuple[tuple, Rate, Rate]]:

@@ -55,7 +55,7 @@ def compare_models(
     matrix = scaled.to_numpy(float)
     chances = cross_validated(matrix, truth, classes, people, seed)
     right = (chances >= 0.5).eq(truth, axis=0)
-    weights = five_models(*matrix.shape, seed)[SIMPLEST].fit(matrix, truth).coef_[0]
+    weights = five_models(len(matrix), matrix.shape[1], seed)[SIMPLEST].fit(matrix, truth).coef_[0]
     shown = [
         (str(name), float(weight))
         for (name, column), weight in zip(scaled.items(), weights, strict=True)

@@ -6,7 +6,7 @@ from campusgate.fairness.models import SIMPLEST
 
 
 def points(difference: float | None) -> str:
-    return "–" if difference is None else f"{round(100 * difference, 1) + 0:+.1f}".replace("-", "−")
+    return "–" if difference is None else f"{round(100 * difference, 1) + 0:+.1f}"
 
 
 def span(low: float, high: float) -> str:

@@ -13,6 +13,9 @@ from campusgate.sources.reader import read_whole
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import NO, YES
 
+# How R, Python, SQL and spreadsheets write a missing number. In a column of words, these stay words.
+NO_NUMBER = ("na", "nan", "null", "n/a", "#n/a")
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -23,13 +26,14 @@ class Columns:
         return self.rows[name]
 
     def numbers(self, name: str, advice: str = "Leave a missing number empty.") -> pd.Series:
-        numbers = self._parsed(name)
-        if (wrong := self.rows[name].notna() & ~np.isfinite(numbers)).any():
+        text = self._without_gaps(name)
+        numbers = pd.to_numeric(text.str.removesuffix("%"), errors="coerce").astype(float)
+        if (wrong := text.notna() & ~np.isfinite(numbers)).any():
             raise self.fault(name, wrong, "is not a number", advice)
-        return numbers
+        return numbers.mask(text.str.endswith("%"), numbers / 100)
 
     def feature(self, name: str) -> pd.Series:
-        numbers = as_numbers(self.rows[name])
+        numbers = as_numbers(self._without_gaps(name))
         return self.rows[name] if numbers is None else numbers
 
     def scores(self, name: str, order: Sequence[str]) -> pd.Series:
@@ -47,10 +51,8 @@ class Columns:
     def fault(self, name: str, wrong: pd.Series, problem: str, advice: str) -> BadInput:
         return BadInput(f"{self.path}, row {wrong.argmax() + 1} below the header: {name} {problem}. {advice}")
 
-    def _parsed(self, name: str) -> pd.Series:
-        text = self.rows[name]
-        numbers = pd.to_numeric(text.str.removesuffix("%"), errors="coerce").astype(float)
-        return numbers.mask(text.str.endswith("%"), numbers / 100)
+    def _without_gaps(self, name: str) -> pd.Series:
+        return self.rows[name].mask(self.rows[name].str.casefold().isin(NO_NUMBER))
 
 
 def read_columns(path: Path, names: Sequence[str]) -> Columns:
