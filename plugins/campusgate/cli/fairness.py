@@ -62,7 +62,8 @@ def _audit_command(answer: Callable[..., "Answer"]) -> None:
     """Make a command of a function that takes a file, a question and options of its own."""
     shared, own = (list(inspect.signature(function).parameters.values()) for function in (_shared_options, answer))
 
-    def run(file: Path, report: Path | None, as_json: bool, **given: Any) -> None:
+    def run(**given: Any) -> None:
+        file, report, as_json = (given.pop(name) for name in ("file", "report", "as_json"))
         mine = {option.name: given.pop(option.name) for option in own[2:]}
         with command(as_json):
             _show(answer(file, _question(given), **mine), report, as_json)
