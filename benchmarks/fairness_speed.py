@@ -1,6 +1,6 @@
 """The audit, with its intervals, against Fairlearn's bootstrap on the same rows.
 
-python benchmarks/fairness_speed.py [--rows 100000] [--resamples 100]
+python benchmarks/fairness_speed.py [--rows 100000] [--resamples 20]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from campusgate.fairness.audit import Auditor
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--resamples", type=int, default=100, help="of Fairlearn's bootstrap")
+    parser.add_argument("--resamples", type=int, default=20, help="of Fairlearn's bootstrap")
     options = parser.parse_args()
     random = np.random.default_rng(0)
     scores = random.beta(2, 2, options.rows)
