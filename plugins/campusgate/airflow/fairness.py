@@ -55,7 +55,7 @@ class FairnessAuditOperator(BaseOperator):
     def execute(self, context: Context) -> dict[str, str]:
         from campusgate.gates.fairness_file import Question, audit_scores
 
-        asked = self.options | {"outcome": self.outcome, "groups": self.groups}
+        asked: dict[str, Any] = self.options | {"outcome": self.outcome, "groups": self.groups}
         asked |= {name: [str(value) for value in as_list(asked[name])] for name in LISTS if name in asked}
         try:
             question = Question(**asked)
