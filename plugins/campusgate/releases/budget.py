@@ -95,9 +95,8 @@ def _numbering(spec: Spec) -> str:
     """Ids can be compared only if they were read alike. Else naming another id column would buy a fresh budget."""
     ways = set()
     for source in spec.sources:
-        header = next((fold(header) for name, header in source.columns.items() if fold(name) == "student_id"), "")
-        settings = source.model_dump(mode="json", exclude={"path", "table", "columns"}, exclude_defaults=True)
-        ways.add(digest([header, settings]))
+        header = [list(map(fold, headers)) for name, headers in source.columns.items() if fold(name) == "student_id"]
+        ways.add(digest([header, source.model_dump(mode="json", include={"format", "query", "layout", "ids"})]))
     return digest(sorted(ways))
 
 

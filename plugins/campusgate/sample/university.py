@@ -1,6 +1,7 @@
 """The students of the sample university and their results.
 
 Planted: ability drives both activity and passing; gender has no effect on passing, and shows in the mix of clicks.
+`enrollments` and `activity` cover the one online course that each student took; `transcripts` has their other courses.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from campusgate.sample.activity import WEEKS, clicks
+from campusgate.sample.transcripts import Transcripts, transcripts
 
 COURSES = ["BIO101", "ENG101", "MAT101", "PSY101"]
 TERMS = ["2024FA", "2025SP"]
@@ -20,17 +22,19 @@ class University:
     students: pd.DataFrame
     enrollments: pd.DataFrame
     activity: pd.DataFrame
+    transcripts: Transcripts
     hidden: pd.DataFrame  # what no export shows
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name in ("students", "enrollments", "activity"):
             getattr(self, name).to_csv(folder / f"{name}.csv", index=False)
+        for name in ("courses", "student_terms", "grades"):
+            getattr(self.transcripts, name).to_csv(folder / f"{name}.csv", index=False)
 
 
-def generate(count: int = 6000, seed: int = 0) -> University:
-    random = np.random.default_rng(seed)
-    students = pd.DataFrame(
+def roster(count: int, random: np.random.Generator) -> pd.DataFrame:
+    return pd.DataFrame(
         {
             "student_id": [f"{number:08d}" for number in 100_000 + random.permutation(count) * 7],
             "gender": random.choice(["F", "M"], count, p=[0.54, 0.46]),
@@ -39,6 +43,11 @@ def generate(count: int = 6000, seed: int = 0) -> University:
             "age": 17 + random.geometric(0.22, count),
         }
     )
+
+
+def generate(count: int = 6000, seed: int = 0) -> University:
+    random = np.random.default_rng(seed)
+    students = roster(count, random)
     ability = random.normal(size=count)
     withdrew = random.random(count) < 1 / (1 + np.exp(1.9 + 1.2 * ability))
     score = np.clip(64 + 15 * ability + random.normal(0, 5, count), 0, 100).round()
@@ -54,4 +63,6 @@ def generate(count: int = 6000, seed: int = 0) -> University:
     )
     weeks = np.where(withdrew, random.integers(1, WEEKS - 2, count), WEEKS)
     activity = clicks(enrollments, ability, (students["gender"] == "F").to_numpy(), weeks, random)
-    return University(students, enrollments, activity, students[["student_id"]].assign(ability=ability))
+    histories = transcripts(students, ability, random)
+    hidden = students[["student_id"]].assign(ability=ability).join(histories.hidden)
+    return University(students, enrollments, activity, histories, hidden)

@@ -1,0 +1,94 @@
+"""Do the synthetic students give away the real ones whom the model was fitted to?"""
+
+import numpy as np
+
+from campusgate.gates.case import Case
+from campusgate.gates.result import GateResult
+from campusgate.gates.synthetic import Comparison
+from campusgate.reports.blocks import Note, Table
+from campusgate.synthesis.evaluation.attacks import COPIES, NEAR_COPIES, Attack, run_attacks
+from campusgate.synthesis.pathways import Pathways
+
+NAME = "memorisation"
+MOST_PLANTED = 500
+
+
+def check(case: Case) -> GateResult:
+    sides, limit, seed = Comparison.of(case), case.limits.memorisation_risk, case.seed(NAME)
+    if refusal := sides.too_small(NAME, limit):
+        return refusal
+    attacks = run_attacks(sides.training, sides.control, sides.released, seed)
+    worst = max(attacks, key=lambda attack: attack.risk.high)
+    copied = max((attack for attack in attacks if attack.name in {COPIES, NEAR_COPIES}), key=lambda one: one.risk.low)
+    planted, risk = _planted_risk(sides.training, sides.control, seed), worst.risk
+    result = GateResult(
+        name=NAME,
+        verdict="pass",
+        summary=f"No attack does much better against the students behind the model than against students whom it "
+        f"never saw. The largest excess is {risk.value:.1%}, and at most {risk.high:.1%}; the limit is {limit:.0%}.",
+        measure="Largest excess success of an attack over its control",
+        value=risk.value,
+        low=risk.low,
+        high=risk.high,
+        limit=limit,
+        details=[
+            _table(attacks, case.limits.k),
+            Note(text=f"As a check on the attacks, real students offered as synthetic scored {planted:.0%}."),
+        ],
+    )
+    # A few real records among many invented ones stay under the limit on risk, and are a leak all the same.
+    if copied.risk.low > case.limits.exposed_share:
+        result.verdict, result.remedy = "fail", case.spec.release.less_revealing
+        result.summary = f"About {copied.risk.value:.0%} of the records are real students, or nearly so."
+    elif risk.value > limit:
+        result.verdict, result.remedy = "fail", case.spec.release.less_revealing
+        result.summary = (
+            f"{worst.name} succeeds against {risk.value:.0%} more of the students behind the model than of others; "
+            f"the limit is {limit:.0%}."
+        )
+    elif risk.high > limit:
+        result.verdict, result.remedy = "inconclusive", "Widen the cohort, or raise `students`."
+        result.summary = (
+            f"With so few students, the risk could be as high as {risk.high:.0%}; the limit is {limit:.0%}."
+        )
+    elif planted <= limit and _are_distinct(sides.training):
+        result.verdict, result.remedy = "inconclusive", "Report this as a bug."
+        result.summary = (
+            "The attacks missed real students that were planted to test them, so their failure means nothing."
+        )
+    return result
+
+
+def _planted_risk(training: Pathways, control: Pathways, seed: int) -> float:
+    leaked = training[:MOST_PLANTED]
+    return max(attack.risk.low for attack in run_attacks(leaked, control[:MOST_PLANTED], leaked, seed))
+
+
+def _are_distinct(training: Pathways) -> bool:
+    """Where most pathways are shared by many, even the real ones single nobody out, and no attack can succeed."""
+    some = training[:MOST_PLANTED]
+    parts = [
+        part.reshape(len(some), -1) for part in (some.fixed, some.enrolled, some.termly, some.courses, some.grades)
+    ]
+    return len(np.unique(np.hstack(parts), axis=0)) > len(some) / 2
+
+
+def _table(attacks: list[Attack], k: int) -> Table:
+    def share(hits: np.ndarray) -> str:
+        return f"under {k / len(hits):.1%}" if 0 < hits.sum() < k else f"{hits.mean():.1%}"
+
+    return Table(
+        title="Attacks on the students behind the model, with held-out students as the control",
+        header=["Attack", "What counts as success", "Success", "Control", "Excess", "95% interval"],
+        rows=[
+            [
+                attack.name,
+                attack.success,
+                share(attack.hits),
+                share(attack.control_hits),
+                f"{attack.risk.value:.1%}",
+                f"{attack.risk.low:.1%} to {attack.risk.high:.1%}",
+            ]
+            for attack in attacks
+        ],
+    )

@@ -1,0 +1,107 @@
+"""`kind: pathways`: synthetic students, from a model of four fifths of the real ones. The gates get the rest."""
+
+import logging
+from dataclasses import replace
+
+import pandas as pd
+
+from campusgate.config.kinds.pathways import PathwaysOptions
+from campusgate.errors import BadInput
+from campusgate.gates.candidate import CODE
+from campusgate.gates.case import Case
+from campusgate.gates.synthetic import HELD_OUT, MODEL, SCHEMA
+from campusgate.releases import budget
+from campusgate.releases.codes import random_codes
+from campusgate.releases.drafts import Draft
+from campusgate.releases.histories import HELD_OUT_SHARE, control_of, read_histories
+from campusgate.releases.release import Release
+from campusgate.reports.blocks import Block, Note, students
+from campusgate.synthesis.histories import OBSERVED, TABLES, Histories, no_rows
+from campusgate.synthesis.privacy.wording import guarantee, shares_table
+from campusgate.synthesis.synthesiser import Synthesiser, TooFewStudents, privacy_plan
+
+MEANINGS = {
+    "student_id": "An invented id of a synthetic student, who stands for no real one",
+    "term": "The term, counted from 1 at the student's entry; a gap is a term away",
+    "course": "A course; OTHER-1, OTHER-2 and so on stand for courses too rare to be named",
+    "grade": "A synthetic grade, spelled as the institution spells it",
+}
+NOTES = [
+    "These students are synthetic. Each was drawn from a statistical model of real students' records, and none is a "
+    "real person. Check any finding against real data before acting on it.",
+    "Every pathway runs for the full number of terms or until the student leaves; none is cut off by the date of the "
+    "export. Rare values of an attribute appear as (other) or as a common value.",
+]
+MOST_BY_DEFAULT = 200_000
+
+log = logging.getLogger(__name__)
+
+
+def build(case: Case) -> Draft:
+    """The summary, notes and meanings leave, so they hold nothing that the students' data decides."""
+    options, real = case.options(PathwaysOptions), read_histories(case)
+    meanings = {name: f"The synthetic student's {name}" for name in options.attributes} | MEANINGS
+    draft = Draft(summary="", tables={}, meanings=meanings, crosswalk=no_rows(CODE, "student_id"), notes=list(NOTES))
+    control = control_of(real, case)
+    if plan := privacy_plan(options):
+        draft.details += [_budget_note(case, options, real), shares_table(plan)]
+    log.info("Fitting the %s model", options.model)
+    synthesiser = Synthesiser(options=options, k=case.limits.k, random_state=case.seed("pathways"))
+    try:
+        synthesiser.fit(real.only(~control))
+    except TooFewStudents:
+        draft.summary, draft.tables = "Nothing: no term has enough students.", {"students": no_rows("student_id")}
+        return draft
+
+    schema, count = (
+        synthesiser.schema_,
+        options.students or min(round(synthesiser.students_ / (1 - HELD_OUT_SHARE)), MOST_BY_DEFAULT),
+    )
+    log.info("Sampling %s students", f"{count:,}")
+    invented = synthesiser.sample(count, prefix=f"synthetic-{random_codes(1)[0][:8]}")
+    draft.tables = {"students": invented.students}
+    if schema.courses:
+        draft.tables["enrollments"] = invented.enrollments
+    if schema.termly or not schema.min_load:
+        draft.tables["student_terms"] = invented.student_terms
+    draft.summary = (
+        f"{count:,} synthetic students over {schema.terms} terms"
+        + (f", with courses and grades from {int((~schema.pooled).sum()):,} courses" if schema.courses else "")
+        + ", drawn from a model of the real ones."
+    )
+    if plan:
+        draft.summary += f" {guarantee(plan)}"
+        draft.notes.append(
+            f"The data is ({plan.epsilon:g}, {plan.delta:g})-differentially private for each student's whole record, "
+            "and so is every figure in this sheet. The decision to release it is outside that guarantee."
+        )
+    real = replace(real, students=real.students.assign(**{HELD_OUT: control}))
+    counted = real.from_entry(synthesiser.calendar_, schema.terms)
+    draft.private = {table: getattr(counted, table) for table in TABLES}
+    draft.private |= {MODEL: synthesiser.to_json(), SCHEMA: schema.model_dump_json()}
+    draft.details.insert(0, _cohort_note(counted.students, schema.terms, case.limits.k))
+    return draft
+
+
+def _cohort_note(real: pd.DataFrame, terms: int, k: int) -> Note:
+    held, cut_off = int(real[HELD_OUT].sum()), int((real[OBSERVED] < terms).sum())
+    return Note(
+        text=f"The model was fitted to {students(len(real) - held, k)} real students, and {students(held, k)} more "
+        f"were held out to judge it. The export cuts off {students(cut_off, k)} late entrants before term {terms}; "
+        "they do not count as having left."
+    )
+
+
+def _budget_note(case: Case, options: PathwaysOptions, real: Histories) -> Block:
+    assert options.epsilon is not None
+    if options.delta * len(real) > 0.1:
+        raise BadInput("release.delta: too large for this many students; keep it under a tenth of 1 / students.")
+    limit = case.limits.epsilon_budget
+    if options.epsilon > limit:
+        raise BadInput(f"release.epsilon: more than the whole `epsilon_budget` of {limit:g}; lower it.")
+    taken = budget.committed(Release(case.id, case.snapshot.workspace), list(real.students["student_id"]))
+    fits = "" if taken + options.epsilon <= limit + budget.ROUNDING else " That is too much: approval will be refused."
+    return Note(
+        text=f"These students have a budget of {limit:g} for epsilon. Other releases have taken {taken:g} of it, and "
+        f"this one would take {options.epsilon:g}.{fits}"
+    )

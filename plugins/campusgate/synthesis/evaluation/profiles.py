@@ -1,0 +1,69 @@
+"""Pathways as one row for each student, in the forms that the measures compare."""
+
+import numpy as np
+import pandas as pd
+
+from campusgate.synthesis.pathways import EMPTY, Pathways
+
+NOT_TAKEN = -9.0
+
+
+def profile(pathways: Pathways) -> pd.DataFrame:
+    """Attributes, the best grade in each course, and each term's attributes, load, mean grade and failures."""
+    schema, columns = pathways.schema, {}
+    for at, variable in enumerate(schema.fixed):
+        columns[variable.name] = _levels(pathways.fixed[:, at], len(variable.labels), variable.numeric)
+    best = np.full((len(pathways), len(schema.courses)), NOT_TAKEN, dtype=np.float32)
+    for term in range(schema.terms):
+        columns[f"enrolled in term {term + 1}"] = pathways.enrolled[:, term].astype(int)
+        for at, variable in enumerate(schema.termly):
+            levels = _levels(pathways.termly[:, term, at], len(variable.labels), variable.numeric)
+            columns[f"{variable.name} in term {term + 1}"] = levels
+        if schema.courses:
+            grades, load = pathways.grades[:, term], (pathways.courses[:, term] != EMPTY).sum(axis=1)
+            mean = schema.merits[grades].sum(axis=1, dtype=float) / load.clip(1)
+            columns[f"load in term {term + 1}"] = load
+            columns[f"mean grade in term {term + 1}"] = np.where(load, mean.round(4), NOT_TAKEN)
+            columns[f"not passed in term {term + 1}"] = load - schema.passes[grades].sum(axis=1)
+            earned = pathways.grade_by_course(term)
+            merit = schema.merits[earned] - 0.01 * schema.withdrawals[earned]
+            best = np.maximum(best, np.where(earned == EMPTY, NOT_TAKEN, merit))
+    columns |= {f"best grade in {name}": best[:, at] for at, name in enumerate(schema.course_names)}
+    return pd.DataFrame(columns)
+
+
+def stages(pathways: Pathways) -> dict[str, np.ndarray]:
+    """The paper's groups of variables, for the first term. Each is by student and variable."""
+    schema, grades = pathways.schema, pathways.grade_by_course(0)
+    before = [at for at in range(len(schema.termly)) if at not in schema.results]
+    groups = {
+        "Demographics": pathways.fixed,
+        "Readiness": pathways.termly[:, 0, before],
+        "Course choice": grades != EMPTY,
+        "Course grades": grades,
+        "Enrolment outcome": np.hstack([pathways.termly[:, 0, schema.results], pathways.enrolled[:, 1:2]]),
+    }
+    return {name: group.astype(np.int16) for name, group in groups.items() if group.shape[1]}
+
+
+def independent(pathways: Pathways, count: int, random: np.random.Generator) -> Pathways:
+    """The paper's baseline: every variable drawn by itself from its own distribution."""
+    schema, drawn = pathways.schema, Pathways.blank(pathways.schema, count)
+
+    def each_alone(columns: np.ndarray) -> np.ndarray:
+        if not len(columns):
+            return np.full((count, columns.shape[1]), EMPTY)
+        return np.take_along_axis(columns, random.integers(len(columns), size=(count, columns.shape[1])), axis=0)
+
+    drawn.fixed[:] = each_alone(pathways.fixed)
+    for term in range(schema.terms):
+        here = pathways.enrolled[:, term]
+        drawn.termly[:, term] = each_alone(pathways.termly[here, term])
+        drawn.set_grades(term, each_alone(pathways.grade_by_course(term)[here]))
+        drawn.enrolled[:, term] = random.random(count) < here.sum() / max(pathways.seen[:, term].sum(), 1)
+    drawn.clear(~drawn.enrolled)
+    return drawn
+
+
+def _levels(levels: np.ndarray, size: int, ordered: bool) -> np.ndarray | pd.Categorical:
+    return levels if ordered else pd.Categorical.from_codes(levels, categories=pd.RangeIndex(size))

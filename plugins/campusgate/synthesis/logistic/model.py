@@ -1,0 +1,173 @@
+"""The fitted logistic network: its weights by name, and sampling from them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from campusgate.errors import BadInput, suggestion
+from campusgate.synthesis.logistic.design import PLACES, PLACES_LEFT, TOGETHER
+from campusgate.synthesis.logistic.network import Choice, Parent, walk
+from campusgate.synthesis.logistic.training import Gradients, Plain, Regime, train
+from campusgate.synthesis.pathways import EMPTY, Pathways
+from campusgate.synthesis.scenario import AS_FITTED, CERTAIN, Scenario, draw, grade_in
+from campusgate.synthesis.schema import Schema
+
+EVERY_OPTION = "every option"
+EXPLAINED_ON = 3000  # synthetic students
+
+
+@dataclass(kw_only=True)
+class LogisticModel:
+    """`weights_[variable][parent]` is a table of log odds, from the parent's values (rows) to the variable's."""
+
+    regime: Regime | None = None
+    random_state: int | None = None
+
+    def fit(self, pathways: Pathways) -> Self:
+        regime = self.regime or Plain.for_students(len(pathways))
+        gradients = Gradients(pathways, regime.types, regime.scales)
+        flat = train(gradients, regime, np.random.default_rng(self.random_state)).astype(float).round(4)
+        self.schema_, self.types_ = pathways.schema, regime.types
+        self.weights_: dict[str, dict[str, pd.DataFrame]] = {}
+        for block in gradients.blocks:
+            start, (height, width) = gradients.design.rows[block.first_row, 0], block.shape
+            options = [EVERY_OPTION] if block.role == "shared" else block.options
+            table = flat[start : start + height * width].reshape(len(block.labels), len(options))
+            self.weights_.setdefault(block.variable, {})[block.parent] = pd.DataFrame(table, block.labels, options)
+        return self
+
+    def sample(self, count: int, random: np.random.Generator, scenario: Scenario = AS_FITTED) -> Pathways:
+        return _Sampler(self, random, scenario).sample(count)
+
+    def parents(self, variable: str) -> pd.Series:
+        """Each parent's strength: how far it typically moves the log odds, among synthetic students."""
+        names = self.schema_.course_names
+        known = [*self.weights_, *names, *map(grade_in, names)]
+        if variable not in known:
+            raise BadInput(f"The model has no variable {variable!r}; {suggestion(variable, known)}")
+        observer = _Observer(self, variable)
+        observer.sample(EXPLAINED_ON)
+        return observer.strengths()
+
+    def to_dict(self) -> dict[str, Any]:
+        weights = {
+            variable: {parent: table.to_dict("split") for parent, table in parents.items()}
+            for variable, parents in self.weights_.items()
+        }
+        return {"types": self.types_, "weights": weights}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any], schema: Schema) -> Self:
+        model = cls()
+        model.schema_, model.types_ = schema, stored["types"]
+        model.weights_ = {
+            variable: {parent: pd.DataFrame(**table) for parent, table in parents.items()}
+            for variable, parents in stored["weights"].items()
+        }
+        return model
+
+
+class _Sampler:
+    def __init__(self, model: LogisticModel, random: np.random.Generator, scenario: Scenario) -> None:
+        self.model, self.random, self.scenario = model, random, scenario
+        self.grade_tilts = scenario.grade_tilts(model.schema_)
+        # A last row of zeros is what EMPTY looks up.
+        self.weights = {
+            (variable, parent): np.pad(table.to_numpy(np.float32), ((0, 1), (0, 0)))
+            for variable, parents in model.weights_.items()
+            for parent, table in parents.items()
+        }
+
+    def sample(self, count: int) -> Pathways:
+        pathways = Pathways.entering(self.model.schema_, count)
+        for chunk in pathways.chunks():
+            walk(chunk, self.model.types_, self)
+        return pathways
+
+    def begin(self, count: int) -> None:
+        """Nothing is carried from one walk to the next."""
+
+    def choose(self, choice: Choice, recorded: np.ndarray) -> np.ndarray:
+        logits = np.tile(self.scenario.tilt(choice.variable, choice.options), (len(choice.who), 1))
+        for parent in self.modelled(choice):
+            logits += self.effect(choice, parent)
+        if choice.course is not None:
+            logits += self.grade_tilts[choice.course]
+        if choice.counts is None:
+            return draw(_odds(logits), self.random)
+        assert choice.credit is not None
+        logits[self.scenario.barred(self.model.schema_, choice.credit)] -= 2 * CERTAIN
+        return self._pick_several(choice.variable, logits, choice.counts, np.full_like(recorded, EMPTY))
+
+    def modelled(self, choice: Choice) -> list[Parent]:
+        return [parent for parent in choice.parents if (choice.variable, parent.name) in self.weights]
+
+    def effect(self, choice: Choice, parent: Parent) -> np.ndarray:
+        """What a parent adds to the log odds, by student and option."""
+        weights = self.weights[choice.variable, parent.name]
+        if parent.role == "shared":
+            return weights[:, 0].take(parent.values)
+        if parent.values.ndim == 1:
+            return weights.take(parent.values, axis=0)
+        return parent.values.astype(np.float32) @ weights[:-1]
+
+    def _pick_several(self, variable: str, logits: np.ndarray, counts: np.ndarray, picks: np.ndarray) -> np.ndarray:
+        together, places = (self.weights.get((variable, name)) for name in (TOGETHER, PLACES_LEFT))
+        for place in range(counts.max(initial=0)):
+            who = np.flatnonzero(counts > place)
+            left = (counts[who] - place).clip(max=len(PLACES)) - 1
+            picks[who, place] = picked = draw(_odds(logits[who] + (0 if places is None else places[left])), self.random)
+            if together is not None:
+                logits[who] += together[picked]
+            logits[who, picked] = -np.inf
+        # In the order of `encode`, which is the order in which grades were learned.
+        return np.sort(picks.astype(np.uint16), axis=1).astype(np.int16)
+
+
+def _odds(logits: np.ndarray) -> np.ndarray:
+    return np.exp(logits - logits.max(axis=1, keepdims=True))
+
+
+class _Observer(_Sampler):
+    """Samples, and notes what each parent adds to one variable, to one course, or to the grade in one course."""
+
+    def __init__(self, model: LogisticModel, variable: str) -> None:
+        super().__init__(model, np.random.default_rng(0), AS_FITTED)
+        names = model.schema_.course_names
+        self.option = names.index(variable) if variable in names else None
+        self.graded = next((at for at, name in enumerate(names) if grade_in(name) == variable), None)
+        self.variable = "course" if self.option is not None else "grade" if self.graded is not None else variable
+        self.effects: dict[str, list[np.ndarray]] = {}
+
+    def choose(self, choice: Choice, recorded: np.ndarray) -> np.ndarray:
+        picks = super().choose(choice, recorded)
+        if choice.variable == self.variable:
+            who = slice(None) if self.graded is None else choice.course == self.graded
+            for parent in self.modelled(choice):
+                if self.option is not None and parent.role == "pair":
+                    self._note_each(parent.name, parent.labels, parent.values)
+                    continue
+                effect = self.effect(choice, parent)[who]
+                if self.option is None:
+                    effect = effect - effect.mean(axis=1, keepdims=True)
+                self.effects.setdefault(parent.name, []).append(
+                    effect if self.option is None else effect[:, [self.option]]
+                )
+            if self.option is not None and (self.variable, TOGETHER) in self.weights:
+                others = np.setdiff1d(np.arange(len(choice.options)), self.option)
+                taken = np.zeros((len(picks), len(choice.options)), dtype=bool)
+                taken[:, others] = (picks[:, :, None] == others).any(axis=1)
+                self._note_each(TOGETHER, choice.options, taken)
+        return picks
+
+    def strengths(self) -> pd.Series:
+        effects = {name: np.concatenate(parts) for name, parts in self.effects.items()}
+        found = pd.Series({name: np.sqrt(all.var(axis=0).mean()) for name, all in effects.items() if len(all)})
+        return found[found > 1e-3].astype(float).sort_values(ascending=False)
+
+    def _note_each(self, parent: str, labels: list[str], values: np.ndarray) -> None:
+        effects = values * self.weights[self.variable, parent][:-1, self.option]
+        for at, label in enumerate(labels):
+            self.effects.setdefault(f"{parent}: {label}", []).append(effects[:, [at]])

@@ -1,0 +1,306 @@
+"""The network's variables, their order and their parents.
+
+`walk` is the only statement of them. Fitting, sampling and explaining each pass it a different chooser.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import numpy as np
+
+from campusgate.synthesis.pathways import EMPTY, Pathways
+from campusgate.synthesis.progress import Progress
+from campusgate.synthesis.scenario import NO_YES
+from campusgate.synthesis.schema import Variable
+
+TYPE = "student type"
+STANDINGS, STANDING_CUTS = ["none", "very poor", "poor", "fair", "good"], [-1, -0.5, 0.3]
+# What a variable is about. Private training clips each part by itself.
+Part = Literal["attributes", "attendance", "term attributes", "courses", "grades"]
+# How freely a parent's weights may move; see `training`.
+Role = Literal["base", "shared", "main", "type", "detail", "pair"]
+
+
+@dataclass(frozen=True)
+class Parent:
+    """`values` holds, for each student, one of the labels' numbers (or EMPTY), or an amount for each label.
+
+    A `shared` parent holds a label's number for each student and option, and has one weight a label for all options.
+    """
+
+    name: str
+    labels: list[str]
+    values: np.ndarray
+    role: Role = "main"
+
+    def of(self, who: np.ndarray) -> "Parent":
+        return Parent(self.name, self.labels, self.values[who], self.role)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One variable, for the students `who`."""
+
+    variable: str
+    part: Part
+    options: list[str]
+    who: np.ndarray
+    parents: list[Parent]  # of those students
+    counts: np.ndarray | None = None  # of options to pick, where that is not one
+    course: np.ndarray | None = None  # that is being graded
+    credit: np.ndarray | None = field(default=None, repr=False)
+
+
+class Chooser(Protocol):
+    def begin(self, count: int) -> None:
+        """A walk over `count` students starts."""
+
+    def choose(self, choice: Choice, recorded: np.ndarray) -> np.ndarray:
+        """The options that the students take. `recorded` is what the pathways hold so far."""
+
+
+def walk(pathways: Pathways, types: int, chooser: Chooser) -> None:
+    """Every variable is visited even if no student reaches it, so the model's shape owes nothing to the students."""
+    schema, everyone = pathways.schema, np.arange(len(pathways))
+    chooser.begin(len(pathways))
+    known = [Parent("base", ["always"], np.zeros(len(pathways), dtype=int), "base")]
+    for at, variable in enumerate(schema.fixed):
+        choice = Choice(variable.name, "attributes", variable.labels, everyone, list(known))
+        pathways.fixed[:, at] = chooser.choose(choice, pathways.fixed[:, at])
+        known.append(_attribute(variable, pathways.fixed[:, at]))
+    names = [str(number + 1) for number in range(types)]
+    drawn = chooser.choose(Choice(TYPE, "attributes", names, everyone, list(known)), np.full(len(pathways), EMPTY))
+    known.append(Parent(TYPE, names, drawn, "type"))
+    progress = Progress(pathways)
+    for _ in range(schema.terms):
+        _Term(progress, known, chooser).walk()
+        progress.close_term()
+
+
+class _Term:
+    def __init__(self, progress: Progress, known: list[Parent], chooser: Chooser) -> None:
+        self.progress, self.chooser = progress, chooser
+        self.pathways, self.schema, self.term = progress.pathways, progress.schema, progress.term
+        terms = [str(term + 1) for term in range(self.schema.terms)]
+        self.known = [*known, Parent("term", terms, np.full(len(self.pathways), self.term)), _record(progress)]
+        self.earlier = [
+            _attribute(variable, progress.termly[:, at], "last ") for at, variable in enumerate(self.schema.termly)
+        ]
+
+    def walk(self) -> None:
+        if self.term:
+            self._attend()
+        self.who = np.flatnonzero(self.pathways.enrolled[:, self.term])
+        for at in range(len(self.schema.termly)):
+            if at not in self.schema.results:
+                self._termly(at)
+        if self.schema.courses:
+            self._courses(self._load())
+            self._grades()
+            self.known += self._results("this term", self.pathways.grades[:, self.term])
+        for at in self.schema.results:
+            self._termly(at)
+
+    def _choice(self, variable: str, part: Part, options: list[str], who: np.ndarray, more: list[Parent]) -> Choice:
+        return Choice(variable, part, options, who, [parent.of(who) for parent in [*self.known, *more]])
+
+    def _attend(self) -> None:
+        enrolled, progress, term = self.pathways.enrolled, self.progress, self.term
+        parents = [*self.earlier, *self._results("last term", progress.last_grades), *self._rhythm()]
+        if self.schema.courses:
+            bands = [self._standing(grades) for grades in (progress.last_grades, progress.grades_before)]
+            labels = [f"{last} after {before}" for last in STANDINGS for before in STANDINGS]
+            parents.append(Parent("last two terms", labels, bands[0] * len(STANDINGS) + bands[1]))
+        undecided = (self.pathways.observed > term) & ~progress.ended
+        for variable, concerned in (("enrols", progress.away == 0), ("returns", progress.away > 0)):
+            who = np.flatnonzero(undecided & concerned)
+            choice = self._choice(variable, "attendance", NO_YES, who, parents)
+            enrolled[who, term] = self.chooser.choose(choice, enrolled[who, term].astype(int))
+
+    def _standing(self, grades: np.ndarray) -> np.ndarray:
+        load = (grades != EMPTY).sum(axis=1)
+        return np.where(load, 1 + np.digitize(self.schema.merits[grades].sum(axis=1) / load.clip(1), STANDING_CUTS), 0)
+
+    def _rhythm(self) -> list[Parent]:
+        """Which terms a student has missed. With the term, it tells a summer off from a departure."""
+        terms, recent = self.schema.terms, self.pathways.enrolled[:, max(self.term - 4, 0) : self.term][:, ::-1]
+        pattern = recent @ (1 << np.arange(recent.shape[1]))
+        labels = [f"term {term + 1}, after {bits:04b}" for term in range(terms) for bits in range(16)]
+        return [
+            _count("terms away", self.progress.away, 4),
+            Parent("attendance so far", labels, self.term * 16 + pattern, "detail"),
+        ]
+
+    def _termly(self, at: int) -> None:
+        variable, progress, levels = self.schema.termly[at], self.progress, self.pathways.termly[:, self.term, at]
+        step = np.arange(len(variable.labels), dtype=np.int16) - progress.termly[:, at, None]
+        if variable.numeric:
+            steps, change = [f"{size:+d}" for size in range(-4, 5)], step.clip(-4, 4) + 4
+        else:
+            steps, change = ["same", "different"], step != 0
+        change = np.where(progress.termly[:, at, None] == EMPTY, len(steps), change).astype(np.uint8)
+        more = [*self.earlier, *self._rhythm(), Parent("change", [*steps, "first term"], change, "shared")]
+        # The first term has nothing to carry over, so the attributes tell more then.
+        more += [
+            Parent(f"{parent.name}, at entry", parent.labels, parent.values if self.term == 0 else _none(parent))
+            for parent in self.known[1 : 1 + len(self.schema.fixed)]
+        ]
+        if self.schema.courses:
+            more += [self._subjects(), Parent("credit", self.schema.course_names, progress.credit, "pair")]
+            more += self._results("last term", progress.last_grades)
+        choice = self._choice(variable.name, "term attributes", variable.labels, self.who, more)
+        levels[self.who] = self.chooser.choose(choice, levels[self.who])
+        self.known.append(_attribute(variable, levels))
+
+    def _load(self) -> np.ndarray:
+        schema, progress, load = self.schema, self.progress, self.pathways.load[:, self.term]
+        usual = np.where(progress.attended, progress.subject_taken.sum(axis=1) / progress.attended.clip(1), EMPTY)
+        labels = [f"{half / 2:g}" for half in range(2 * schema.max_load + 1)]
+        more = [
+            *self._results("last term", progress.last_grades),
+            *self._rhythm(),
+            Parent("mean load", labels, np.where(usual < 0, EMPTY, (2 * usual).round()).astype(int)),
+        ]
+        options = [str(count) for count in range(schema.min_load, schema.max_load + 1)]
+        choice = self._choice("load", "attendance", options, self.who, more)
+        recorded = (load[self.who] - schema.min_load).clip(0)
+        load[self.who] = self.chooser.choose(choice, recorded) + schema.min_load
+        self.known.append(_count("load", load, schema.max_load, "detail"))
+        return load
+
+    def _courses(self, load: np.ndarray) -> None:
+        names, progress, who = self.schema.course_names, self.progress, np.flatnonzero(load)
+        more = [
+            self._subjects(),
+            Parent("credit", names, progress.credit, "pair"),
+            Parent("taken last term", names, progress.taken_last, "pair"),
+            _eligibility(progress),
+            _footing(progress),
+        ]
+        parents = [parent.of(who) for parent in [*self.known, *more]]
+        choice = Choice("course", "courses", names, who, parents, counts=load[who], credit=progress.credit[who])
+        self.pathways.courses[who, self.term] = self.chooser.choose(choice, self.pathways.courses[who, self.term])
+
+    def _grades(self) -> None:
+        schema, progress = self.schema, self.progress
+        courses, grades = self.pathways.courses[:, self.term], self.pathways.grades[:, self.term]
+        for place in range(schema.max_load):
+            who = np.flatnonzero(courses[:, place] != EMPTY)
+            course, so_far = courses[who, place], grades[who, :place]
+            subject, needed = schema.subject_of[course], schema.hardest_prerequisite[course]
+            this_term, taken = schema.merits[so_far].sum(axis=1), progress.subject_taken[who].sum(axis=1)
+            overall = progress.subject_merit[who].sum(axis=1) + this_term
+            form = overall / (taken + place + 1.5)
+            same_subject = schema.subject_of[courses[who, :place]] == subject[:, None]
+            in_subject = progress.subject_merit[who, subject] + (schema.merits[so_far] * same_subject).sum(axis=1)
+            amounts = {
+                "mean": 1.5 * form,
+                "mean, squared": form**2,
+                "mean, if well known": 1.5 * overall / (taken + place + 8),
+                "mean this term": this_term / (place + 1.5),
+                "mean in the subject": in_subject / (progress.subject_taken[who, subject] + same_subject.sum(1) + 1.5),
+                "failed this term": schema.failures[so_far].sum(axis=1) / (place + 1),
+                "withdrawn this term": schema.withdrawals[so_far].sum(axis=1) / (place + 1),
+            }
+            earned = np.where(needed < 0, EMPTY, progress.latest_grade[who, needed] + 1)
+            choice = self._choice("grade", "grades", schema.grade.labels, who, [])
+            parents = [
+                *choice.parents,
+                Parent("course", schema.course_names, course),
+                Parent("subject", schema.subjects, subject),
+                _amounts("grades so far", amounts),
+                Parent("this term so far", STANDINGS, self._standing(so_far), "detail"),
+                Parent("grade before it this term", schema.grade.labels, _last(so_far), "detail"),
+                Parent("earlier grade in it", schema.grade.labels, progress.latest_grade[who, course]),
+                Parent("grade in its prerequisite", ["not taken", *schema.grade.labels], earned),
+            ]
+            choice = Choice("grade", "grades", schema.grade.labels, who, parents, course=course)
+            grades[who, place] = self.chooser.choose(choice, grades[who, place])
+
+    def _subjects(self) -> Parent:
+        taken = self.progress.subject_taken
+        shares = 2 * taken / (taken.sum(axis=1, keepdims=True) + 2)
+        return Parent("subjects taken", self.schema.subjects, shares, "detail")
+
+    def _results(self, when: str, grades: np.ndarray) -> list[Parent]:
+        schema, load = self.schema, (grades != EMPTY).sum(axis=1)
+        if not schema.courses:
+            return []
+        passed, mean = schema.passes[grades].sum(axis=1), schema.merits[grades].sum(axis=1) / load.clip(1)
+        amounts = {
+            "mean grade": mean,
+            "share failed": schema.failures[grades].sum(axis=1) / load.clip(1),
+            "share withdrawn": schema.withdrawals[grades].sum(axis=1) / load.clip(1),
+            "none passed": (passed == 0) & (load > 0),
+            "all passed": (passed == load) & (load > 0),
+        }
+        bands = [f"{edge / 3:+.1f} s.d." for edge in range(-6, 7)]
+        band = np.where(load, (3 * mean).round().clip(-6, 6) + 6, EMPTY).astype(int)
+        return [
+            _amounts(f"results {when}", amounts),
+            Parent(f"mean grade {when}", bands, band, "detail"),
+            _count(f"load {when}", load, schema.max_load),
+            _count(f"not passed {when}", load - passed, 3, "detail"),
+        ]
+
+
+def _attribute(variable: Variable, levels: np.ndarray, prefix: str = "") -> Parent:
+    return Parent(prefix + variable.name, variable.labels, levels, "main" if len(variable.labels) <= 8 else "detail")
+
+
+def _none(parent: Parent) -> np.ndarray:
+    return np.full_like(parent.values, EMPTY)
+
+
+def _last(levels: np.ndarray) -> np.ndarray:
+    return levels[:, -1] if levels.shape[1] else np.full(len(levels), EMPTY)
+
+
+def _count(name: str, counts: np.ndarray, most: int, role: Role = "main") -> Parent:
+    return Parent(name, [*map(str, range(most)), f"{most}+"], counts.clip(0, most).astype(int), role)
+
+
+def _amounts(name: str, amounts: dict[str, np.ndarray]) -> Parent:
+    return Parent(name, list(amounts), np.column_stack(list(amounts.values())).astype(np.float32))
+
+
+def _record(progress: Progress) -> Parent:
+    taken = progress.subject_taken.sum(axis=1)
+    amounts = {
+        "mean grade": 1.5 * progress.subject_merit.sum(axis=1) / (taken + 1.5),
+        "share failed": 2 * progress.failed / (taken + 2),
+        "share withdrawn": 2 * progress.withdrawn / (taken + 2),
+        "courses passed": progress.credit.sum(axis=1) / 16,
+        "terms missed": (progress.term - progress.attended) / 3,
+    }
+    return _amounts("record", amounts)
+
+
+def _eligibility(progress: Progress) -> Parent:
+    """A student's own record in each course, and in its prerequisites."""
+    schema, tried = progress.schema, progress.latest_grade != EMPTY
+    unmet = progress.unmet()
+    newly_met = progress.unmet(progress.credit & ~progress.taken_last)
+    states = {
+        "rare course": schema.pooled,
+        "passed already": progress.credit,
+        "withdrew from it": schema.withdrawals[progress.latest_grade],
+        "failed last term": tried & progress.taken_last,
+        "failed earlier": tried,
+        "prerequisite missing": unmet,
+        "prerequisites just met": newly_met,
+        "prerequisites met": schema.hardest_prerequisite >= 0,
+    }
+    codes = np.full(tried.shape, len(states), dtype=np.uint8)
+    for code, holds in reversed(list(enumerate(states.values()))):
+        np.copyto(codes, code, where=holds)
+    return Parent("eligibility", [*states, "no prerequisites"], codes, "shared")
+
+
+def _footing(progress: Progress) -> Parent:
+    """How much of each course's subject a student has taken, and how the course compares with the hardest passed."""
+    schema, steps = progress.schema, ["easier", "as hard", "one step harder", "further"]
+    taken = progress.subject_taken.clip(max=4).astype(np.int8)[:, schema.subject_of]
+    step = (schema.difficulty - progress.subject_reached[:, schema.subject_of]).clip(-1, 2) + 1
+    labels = [f"{count} taken, {name}" for count in ("0", "1", "2", "3", "4+") for name in steps]
+    return Parent("footing in the subject", labels, (taken * len(steps) + step).astype(np.uint8), "shared")

@@ -1,0 +1,42 @@
+"""The patterns that a row of weights is expected to follow, which let thin or noisy evidence be pooled.
+
+A parent mostly moves whole subjects or levels of difficulty, and moves grades and amounts up or down.
+"""
+
+import numpy as np
+
+from campusgate.synthesis.logistic.design import Block, Design
+from campusgate.synthesis.schema import Schema
+
+
+class Patterns:
+    def __init__(self, schema: Schema, design: Design, blocks: list[Block]) -> None:
+        self._spans: list[tuple[slice, np.ndarray]] = []
+        for variable, shapes in _shapes(schema).items():
+            own = [block for block in blocks if block.variable == variable and block.role != "shared"]
+            if own:
+                start, size = design.rows[own[0].first_row, 0], sum(np.prod(block.shape) for block in own)
+                directions, lengths, _ = np.linalg.svd(np.array(shapes, dtype=np.float32).T, full_matrices=False)
+                self._spans.append((slice(start, start + size), directions[:, lengths > 1e-4]))
+
+    def departure(self, parameters: np.ndarray) -> np.ndarray:
+        """What is left of the parameters once the patterns are taken out; 0 for variables that have none."""
+        rest = np.zeros_like(parameters)
+        for span, basis in self._spans:
+            rows = parameters[span].reshape(-1, len(basis))
+            rest[span] = (rows - rows @ basis @ basis.T).ravel()
+        return rest
+
+
+def _shapes(schema: Schema) -> dict[str, list[np.ndarray]]:
+    def curves(count: int) -> list[np.ndarray]:
+        return [np.linspace(-1, 1, count) ** power for power in range(3)]
+
+    shapes = {
+        variable.name: curves(len(variable.labels)) for variable in [*schema.fixed, *schema.termly] if variable.numeric
+    }
+    if schema.courses:
+        subjects = [schema.subject_of == subject for subject in range(len(schema.subjects))]
+        shapes["course"] = [*subjects, schema.difficulty == 1, schema.difficulty]
+        shapes["grade"] = [np.ones(len(schema.grades)), schema.merits[:-1], schema.withdrawals[:-1]]
+    return shapes

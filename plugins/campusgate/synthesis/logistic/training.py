@@ -1,0 +1,122 @@
+"""Fits the weights with torch's Adam, from plain gradients or from clipped and noised ones."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol, get_args
+
+import numpy as np
+
+from campusgate.synthesis.logistic.design import PARTS, design_of
+from campusgate.synthesis.logistic.gradients import add_gradients
+from campusgate.synthesis.logistic.network import Role
+from campusgate.synthesis.logistic.patterns import Patterns
+from campusgate.synthesis.pathways import Pathways
+
+ROLES: tuple[Role, ...] = get_args(Role)
+THREADS = 2  # fixed, so that the weights do not depend on the machine
+LARGEST_WEIGHT = 15.0
+START_SPREAD, COURSES = 0.4, PARTS.index("courses")
+NO_BOUNDS = np.empty(0)
+
+
+class Gradients:
+    """Sums of students' gradients, with respect to parameters that are the weights over their role's scale."""
+
+    def __init__(self, pathways: Pathways, types: int, scales: dict[Role, float]) -> None:
+        design, blocks = design_of(pathways, types, set(scales))
+        self.design, self.blocks, self.types = design, blocks, types
+        self.patterns = Patterns(pathways.schema, design, blocks)
+        self.students = len(design.first_choice) - 1
+        roles = np.repeat([block.role for block in blocks], [block.shape[0] for block in blocks])
+        self.row_scales = np.array([scales[role] for role in roles])
+        self._roles = np.repeat([ROLES.index(role) for role in roles], design.rows[:, 1])
+        self.scales = np.repeat(self.row_scales, design.rows[:, 1]).astype(np.float32)
+        self.parts = np.repeat(design.rows[:, 2], design.rows[:, 1])
+        self._factors = np.ones(len(self.scales) + design.rows[:, 1].max(), dtype=np.float32)
+
+    def by_role(self, values: dict[Role, float]) -> np.ndarray:
+        """A value for each parameter; 0 where its role has none."""
+        return np.array([values.get(role, 0) for role in ROLES], dtype=np.float32)[self._roles]
+
+    def weights(self, parameters: np.ndarray) -> np.ndarray:
+        return (parameters * self.scales).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+
+    def sum(
+        self, parameters: np.ndarray, students: np.ndarray, random: np.random.Generator, bounds: np.ndarray = NO_BOUNDS
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The sum, and how many students were over each part's bound. See `add_gradients`."""
+        weights = self.weights(parameters)
+        np.exp(weights, out=self._factors[: len(weights)])
+        totals, over = np.zeros((THREADS, len(weights)), dtype=np.float32), np.zeros((THREADS, len(PARTS)))
+        seeds = random.integers(2**32, size=THREADS)
+
+        def add(thread: int) -> None:
+            share, seed = np.ascontiguousarray(students[thread::THREADS]), seeds[thread]
+            model = weights, self._factors, self.types
+            add_gradients(self.design, share, *model, seed, self.row_scales, bounds, totals[thread], over[thread])
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(add, range(THREADS)))
+        return totals.sum(axis=0) * (1 if len(bounds) else self.scales), over.sum(axis=0)
+
+
+class Regime(Protocol):
+    """How a model is trained."""
+
+    types: int
+    steps: int
+    rate: float
+    scales: dict[Role, float]
+
+    def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """The direction of the next step."""
+
+
+@dataclass
+class Plain:
+    """Maximum a posteriori: each role's scale is that of a prior on its weights.
+
+    The prior is Student's t, whose long tails let a few weights be large, as between a lecture and its laboratory.
+    """
+
+    types: int
+    steps: int
+    rate: float = 0.2
+    batch: int = 300
+
+    @classmethod
+    def for_students(cls, count: int) -> "Plain":
+        """A small cohort cannot tell many types apart, and is learned in fewer steps."""
+        return cls(types=int(np.clip(count // 800, 2, 24)), steps=int(np.clip(count // 22, 200, 1200)))
+
+    def __post_init__(self) -> None:
+        self.scales: dict[Role, float] = {"base": 1, "shared": 1, "main": 0.5, "type": 0.9, "detail": 0.4, "pair": 0.3}
+        self._waiting = np.empty(0, dtype=int)
+
+    def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        if len(self._waiting) < self.batch:
+            self._waiting = np.append(self._waiting, random.permutation(gradients.students))
+        batch, self._waiting = np.split(self._waiting, [self.batch])
+        prior = 3 * parameters / (2 + parameters**2)
+        return gradients.sum(parameters, batch, random)[0] * np.float32(gradients.students / len(batch)) - prior
+
+
+def train(gradients: Gradients, regime: Regime, random: np.random.Generator) -> np.ndarray:
+    """The weights, averaged over the last steps."""
+    import torch
+    from torch.optim.adam import adam  # The Adam class would load torch's compiler, which takes longer than a fit.
+
+    # The types must start apart, or they would all learn the same.
+    start = random.normal(0, 1, len(gradients.scales)) * gradients.by_role({"type": 1}) / gradients.scales
+    start = START_SPREAD * (start - gradients.patterns.departure(start)) * np.where(gradients.parts == COURSES, 3, 1)
+    parameters = torch.tensor(start, dtype=torch.float32)
+    mean, square, average = (torch.zeros_like(parameters) for _ in range(3))
+    count, settled = torch.tensor(0.0), int(0.7 * regime.steps)
+    settings = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": True}
+    for step in range(regime.steps):
+        ascent = torch.from_numpy(regime.ascent(gradients, parameters.numpy(), random).astype(np.float32))
+        rate = regime.rate * min(1, 0.03 + 1.6 * (1 - step / regime.steps))
+        adam([parameters], [ascent], [mean], [square], [], [count], foreach=False, lr=rate, **settings)
+        if step >= settled:
+            average.lerp_(parameters, 1 / (step - settled + 1))
+    return gradients.weights(average.numpy())

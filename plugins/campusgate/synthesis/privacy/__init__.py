@@ -1,0 +1,1 @@
+"""Differential privacy for each student: its accounts, its noise, and an audit of both."""

@@ -1,0 +1,51 @@
+"""An empirical lower bound on epsilon, from canary students (Steinke, Nasr and Jagielski's audit in one run).
+
+Each canary joins the training students on the toss of a coin. The auditor sees every noisy step, which is more than a
+recipient does, and guesses the tosses. Too many right guesses refute the claimed epsilon.
+"""
+
+import numpy as np
+from scipy.stats import beta
+
+from campusgate.synthesis.logistic.training import Gradients
+from campusgate.synthesis.pathways import Pathways
+from campusgate.synthesis.privacy.descent import Private
+from campusgate.synthesis.schema import Course, Grade, Schema, Variable
+
+CONFIDENCE = 0.99
+GUESSED = 0.25  # of the canaries, at each end of the auditor's ranking
+TERMS = 12
+
+
+def canaries(count: int) -> Pathways:
+    """Students who take a course of their own in every term and fail it, so their gradients are long and apart."""
+    schema = Schema(
+        terms=TERMS,
+        fixed=[],
+        termly=[],
+        courses=[Course(name=f"canary {number}", subject="canary") for number in range(count)],
+        grade=Variable(name="grade", labels=["F", "A"], values=["F", "A"], levels=[0, 1], weights=[1, 1]),
+        grades=[Grade(passed=False, withdrew=False, merit=-1), Grade(passed=True, withdrew=False, merit=1)],
+        min_load=1,
+        max_load=1,
+    )
+    planted = Pathways.blank(schema, count)
+    planted.enrolled[:], planted.grades[:] = True, 0
+    planted.courses[:] = np.arange(count)[:, None, None]
+    return planted
+
+
+def empirical_epsilon(regime: Private, count: int = 200, seed: int = 0) -> float:
+    """Take the steps of `regime`, and return the epsilon that the guesses show at the least."""
+    random, planted = np.random.default_rng(seed), canaries(count)
+    included = random.random(count) < 0.5
+    gradients = Gradients(planted[included], regime.types, regime.scales)
+    (own,) = (block for block in gradients.blocks if (block.variable, block.parent) == ("course", "base"))
+    # The weights are held still: the guarantee covers that too, and it keeps the canaries from being learned away.
+    parameters, places = np.zeros_like(gradients.scales), gradients.design.rows[own.first_row, 0] + np.arange(count)
+    pulls = sum(regime.noisy_sums(gradients, parameters, random)[0][places] for _ in range(regime.steps))
+    ranking, guesses = np.argsort(pulls), int(GUESSED * count)
+    right = included[ranking[-guesses:]].sum() + (~included[ranking[:guesses]]).sum()
+    # Under epsilon, a guess is right with a chance of e^epsilon / (1 + e^epsilon) at most. Delta is too small to count.
+    chance = beta.ppf(1 - CONFIDENCE, max(right, 1), 2 * guesses - right + 1)
+    return max(float(np.log(chance / (1 - chance))), 0)

@@ -1,0 +1,33 @@
+"""A private release's guarantee and accounts, for a reviewer."""
+
+from math import exp
+
+from campusgate.reports.blocks import Table
+from campusgate.synthesis.privacy.accounting import Plan
+
+PURPOSES = {
+    "terms": "Which terms the calendar has",
+    "values": "The values of attributes and grades, and the bands of numbers",
+    "courses": "Which courses are named",
+    "details": "The heaviest load, the pools of rare values, and which grades pass",
+    "size": "The number of students",
+}
+
+
+def guarantee(plan: Plan) -> str:
+    surest = min(1 / (1 + exp(-plan.epsilon)), 0.9999)
+    belief = f"at most {surest:.1%} sure" if surest < 0.999 else "all but certain, so this epsilon promises little"
+    return (
+        f"With an epsilon of {plan.epsilon:g}, someone who knew every other student's record, and gave even odds that "
+        f"one more student's was used, could become {belief}."
+    )
+
+
+def shares_table(plan: Plan) -> Table:
+    shares = {PURPOSES[step]: share for step, share in plan.shares.items()}
+    shares["Training the model"] = 1 - sum(shares.values())
+    return Table(
+        title=f"What the epsilon of {plan.epsilon:g} pays for, with a delta of {plan.delta:g}",
+        header=["Step", "Share"],
+        rows=[[purpose, f"{share:.1%}"] for purpose, share in shares.items()],
+    )

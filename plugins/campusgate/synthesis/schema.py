@@ -1,0 +1,142 @@
+"""The values that a pathway can take. Nothing here is held by fewer than k students."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+from scipy import sparse
+
+MISSING = ""
+POOLED = "(other)"
+# A leading zero marks a code.
+NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
+
+
+def numbers(texts: pd.Series) -> pd.Series:
+    return texts.where(texts.str.fullmatch(NUMBER)).astype(float)
+
+
+class Variable(BaseModel):
+    """A column cut into levels. A level of a numeric column is a band of values."""
+
+    name: str
+    labels: list[str]  # of each level
+    values: list[str]  # as the source spells them
+    levels: list[int]  # of each value
+    weights: list[float]  # of each value
+    numeric: bool = False
+    fallback: int = 0  # the level of a value that is not listed
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        codes, distinct = pd.factorize(column.astype("str").fillna(MISSING))
+        found, values = pd.Series(distinct, dtype="str"), pd.Series(self.values, dtype="str")
+        levels = found.map(dict(zip(self.values, self.levels, strict=True))).astype(float)
+        if self.numeric:
+            known, given = numbers(values).dropna().sort_values(), numbers(found)
+            middles = (known.to_numpy()[1:] + known.to_numpy()[:-1]) / 2
+            nearest = np.array(self.levels)[known.index[np.searchsorted(middles, given.fillna(0))]]
+            levels = levels.fillna(pd.Series(nearest).where(given.notna()))
+        return levels.fillna(self.fallback).to_numpy(np.int16)[codes]
+
+    def decode(self, levels: np.ndarray, random: np.random.Generator) -> pd.Series:
+        """A value for each level, drawn from the level's values by their frequency."""
+        order = np.argsort(self.levels, kind="stable")
+        level, weight = np.array(self.levels)[order], np.array(self.weights)[order]
+        ends = np.cumsum(weight / np.bincount(level, weight)[level])
+        drawn = np.searchsorted(ends, levels + random.uniform(1e-9, 1 - 1e-9, len(levels)))
+        values = pd.Series([self.values[at] or None for at in order], dtype="str")
+        return values.iloc[drawn].reset_index(drop=True)
+
+
+class Course(BaseModel):
+    name: str
+    subject: str
+    prerequisites: list[int] = Field(default_factory=list)
+    difficulty: int = 1  # the length of the longest chain of prerequisites that ends here
+    credits: float = 3
+    mathematics: bool = False
+    pooled: bool = False  # stands for any rare course
+
+
+class Grade(BaseModel):
+    passed: bool
+    withdrew: bool
+    merit: float  # in standard deviations from the mean grade
+
+
+class Rule(BaseModel):
+    """An attribute that becomes `ready` once one of some courses is passed."""
+
+    attribute: str
+    ready: int
+    satisfied_by: list[int]
+    bears_on: list[int]
+
+
+class Schema(BaseModel):
+    terms: int
+    fixed: list[Variable]
+    termly: list[Variable]
+    results: list[int] = Field(default_factory=list)  # of `termly`: those known only at the end of a term
+    courses: list[Course]
+    grade: Variable
+    grades: list[Grade]  # of each level of `grade`
+    min_load: int
+    max_load: int
+    programme: int | None = None  # of `termly`
+    exit: int | None = None  # of `termly`
+    exit_levels: list[int] = Field(default_factory=list)
+    readiness: list[Rule] = Field(default_factory=list)
+
+    @cached_property
+    def course_names(self) -> list[str]:
+        return [course.name for course in self.courses]
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        return sorted({course.subject for course in self.courses})
+
+    @cached_property
+    def subject_of(self) -> np.ndarray:
+        return np.array([self.subjects.index(course.subject) for course in self.courses], dtype=int)
+
+    @cached_property
+    def difficulty(self) -> np.ndarray:
+        return np.array([course.difficulty for course in self.courses], dtype=np.int8)
+
+    @cached_property
+    def pooled(self) -> np.ndarray:
+        return np.array([course.pooled for course in self.courses], dtype=bool)
+
+    @cached_property
+    def requires(self) -> sparse.csr_array:
+        """One where the row's course has the column's as a prerequisite."""
+        matrix = np.zeros((len(self.courses),) * 2, dtype=np.float32)
+        for at, course in enumerate(self.courses):
+            matrix[at, course.prerequisites] = 1
+        return sparse.csr_array(matrix)
+
+    @cached_property
+    def hardest_prerequisite(self) -> np.ndarray:
+        """For each course; -1 where it has none."""
+        hardest = [max(course.prerequisites, key=self.difficulty.__getitem__, default=-1) for course in self.courses]
+        return np.array(hardest, dtype=int)
+
+    # Each of these ends with an entry for level -1, an empty place in a term.
+
+    @cached_property
+    def passes(self) -> np.ndarray:
+        return np.array([*(grade.passed for grade in self.grades), False])
+
+    @cached_property
+    def withdrawals(self) -> np.ndarray:
+        return np.array([*(grade.withdrew for grade in self.grades), False])
+
+    @cached_property
+    def failures(self) -> np.ndarray:
+        return np.array([*(not (grade.passed or grade.withdrew) for grade in self.grades), False])
+
+    @cached_property
+    def merits(self) -> np.ndarray:
+        return np.array([*(grade.merit for grade in self.grades), 0], dtype=np.float32)

@@ -1,0 +1,118 @@
+"""From real histories to synthetic ones: the calendar, the schema and a model, with or without privacy."""
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from campusgate.config.kinds.pathways import PathwaysOptions
+from campusgate.storage import check_format
+from campusgate.synthesis.census import Census, ExactCensus, holdings
+from campusgate.synthesis.histories import Histories
+from campusgate.synthesis.pathways import Pathways, decode, encode
+from campusgate.synthesis.scenario import AS_FITTED, Scenario
+from campusgate.synthesis.schema import Schema
+from campusgate.synthesis.vocabulary import learn_schema
+
+if TYPE_CHECKING:
+    from campusgate.synthesis.privacy.accounting import Plan
+
+MODEL_FORMAT = 1
+
+
+class TooFewStudents(Exception):
+    """No term has enough students to model."""
+
+
+def privacy_plan(options: PathwaysOptions) -> "Plan | None":
+    if options.epsilon is None:
+        return None
+    from campusgate.synthesis.privacy.accounting import Plan
+    from campusgate.synthesis.privacy.descent import SAMPLING_RATE, STEPS
+
+    return Plan(options.epsilon, options.delta, SAMPLING_RATE, STEPS, options.public.catalogue)
+
+
+@dataclass(kw_only=True)
+class Synthesiser:
+    """With `options.epsilon`, everything that `fit` keeps is differentially private, and no seed governs the noise."""
+
+    options: PathwaysOptions
+    k: int = 10
+    random_state: int | None = None
+
+    def fit(self, histories: Histories) -> Self:
+        plan, census = privacy_plan(self.options), self._census()
+        self.calendar_ = self._calendar(histories, census)
+        terms = min(self.options.terms, len(self.calendar_))
+        histories = histories.from_entry(self.calendar_, terms)
+        self.students_ = census.size(len(histories))
+        self.schema_ = learn_schema(histories, terms, self.options, census)
+        self.model_ = self._model(plan).fit(encode(histories, self.schema_))
+        return self
+
+    def transform(self, histories: Histories) -> Pathways:
+        """Real histories as the model sees them."""
+        return encode(histories.from_entry(self.calendar_, self.schema_.terms), self.schema_)
+
+    def sample(self, count: int, scenario: Scenario = AS_FITTED, prefix: str = "synthetic") -> Histories:
+        """Whole pathways, with `term` counted from 1. Ids sort in the order in which they were drawn."""
+        scenario.check(self.schema_)
+        random = np.random.default_rng(self.random_state)
+        ids = pd.Series([f"{prefix}-{number:07d}" for number in range(1, count + 1)], dtype="str")
+        return decode(self.model_.sample(count, random, scenario), ids, random)
+
+    def to_json(self) -> str:
+        stored = {
+            "format": MODEL_FORMAT,
+            "options": self.options.model_dump(mode="json", exclude_unset=True),
+            "calendar": self.calendar_,
+            "students": self.students_,
+            "schema": self.schema_.model_dump(),
+            "model": self.model_.to_dict(),
+        }
+        return json.dumps(stored)
+
+    @classmethod
+    def from_json(cls, text: str, random_state: int | None = None) -> Self:
+        stored = json.loads(text)
+        check_format(stored["format"], MODEL_FORMAT, "The model")
+        loaded = cls(options=PathwaysOptions.model_validate(stored["options"]), random_state=random_state)
+        loaded.calendar_, loaded.students_ = stored["calendar"], stored["students"]
+        loaded.schema_ = Schema.model_validate(stored["schema"])
+        loaded.model_ = loaded._model(None).from_dict(stored["model"], loaded.schema_)
+        return loaded
+
+    def _census(self) -> Census:
+        if plan := privacy_plan(self.options):
+            from campusgate.synthesis.privacy.census import PrivateCensus
+
+            return PrivateCensus(plan)
+        return ExactCensus(self.k)
+
+    def _calendar(self, histories: Histories, census: Census) -> list[int]:
+        """A stray late term would make everyone look as if they had left, so the last term must be a common one."""
+        attended = histories.attendance.drop_duplicates()
+        named = census.common("terms", {"terms": holdings(attended["student_id"], attended["term"])})["terms"]
+        common = sorted(int(term) for term in named.index)
+        if not common:
+            raise TooFewStudents
+        if self.options.epsilon is not None:
+            return common  # One student's odd term would otherwise renumber everyone's.
+        return sorted(int(term) for term in attended["term"].unique() if term <= common[-1])
+
+    def _model(self, plan: "Plan | None") -> Any:
+        if self.options.model == "tables":
+            from campusgate.synthesis.tables.model import TablesModel
+
+            return TablesModel(k=self.k, random_state=self.random_state)
+        from campusgate.synthesis.logistic.model import LogisticModel
+
+        if plan is None:
+            return LogisticModel(random_state=self.random_state)
+        from campusgate.synthesis.privacy.descent import Private
+
+        regime = Private(plan.training_deviation, self.students_, steps=plan.steps, sampling_rate=plan.sampling_rate)
+        return LogisticModel(regime=regime)

@@ -1,0 +1,1 @@
+"""The network of Huang, Dhillon and Willcox: a table of chances for each variable in each term."""

@@ -1,0 +1,171 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from campusgate import releases
+from campusgate.errors import BadInput, Refused
+from campusgate.gates import fidelity, memorisation
+from campusgate.gates.synthetic import Comparison, real_histories
+from campusgate.releases import budget
+from campusgate.releases.histories import read_histories
+from campusgate.sample.transcripts import CALENDAR
+from campusgate.synthesis.evaluation.profiles import independent
+from campusgate.synthesis.pathways import decode
+from tests.institution import Institution, cli, cli_json, verdicts
+from tests.synthesis.college import RELEASE, exports
+
+PASSED = dict.fromkeys(["quality", "identifiers", "fidelity", "memorisation"], "pass")
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    institution = Institution(tmp_path_factory.mktemp("pathways"))
+    release = RELEASE | {"students": 1500, "format": "csv"}
+    return institution, institution.run(institution.sources(**exports()), release, term_order=CALENDAR)
+
+
+def offering(release, invented):
+    """The release's case, with other students in the outgoing files."""
+    case, ids = release.case(), pd.Series([f"fresh-{number}" for number in range(len(invented))])
+    tables = decode(invented, ids, np.random.default_rng(0))
+    files = {name: getattr(case.candidate, name) for name in ("private", "tables", "read_private")}
+    return replace(case, candidate=SimpleNamespace(**files, read=lambda table: getattr(tables, table)))
+
+
+def test_synthetic_students_pass_and_leave_in_canonical_shape(made):
+    institution, release = made
+    assert verdicts(release) == PASSED
+    students, taken = release.candidate.read("students"), release.candidate.read("enrollments")
+    assert list(students) == ["student_id", "gender", "ethnicity"]
+    assert list(taken) == ["student_id", "term", "course", "grade"]
+    assert len(students) == 1500
+    assert students["student_id"].str.startswith("synthetic").all()
+    assert set(taken["term"]) == {1, 2, 3, 4}
+    assert set(taken["grade"]) == set("ABCDFW")
+    assert not taken.duplicated(["student_id", "term", "course"]).any()
+    assert len(real_histories(release.candidate)) == 2500
+    assert "synthetic" in (release.candidate.outgoing / "datasheet.md").read_text()
+    institution.publish(release)
+    assert {"students.csv", "enrollments.csv", "student_terms.csv"} < set(institution.delivered())
+
+
+@pytest.mark.parametrize("leak", ["copies", "noisy copies", "a few among many"])
+def test_real_students_with_fresh_ids_are_blocked(made, leak):
+    sides, random = Comparison.of(made[1].case()), np.random.default_rng(0)
+    leaked = sides.training[random.permutation(len(sides.training))[:1500]]
+    if leak == "noisy copies":
+        changed = (leaked.grades >= 0) & (random.random(leaked.grades.shape) < 0.2)
+        leaked.grades[changed] = random.integers(0, 6, changed.sum())
+        leaked.fixed[:, 0] = random.integers(0, 2, len(leaked))
+    elif leak == "a few among many":
+        for part in ("fixed", "enrolled", "termly", "courses", "grades"):
+            getattr(leaked, part)[100:] = getattr(sides.released, part)[100:]
+    assert memorisation.check(offering(made[1], leaked)).verdict == "fail"
+
+
+def test_independent_columns_are_flagged(made):
+    baseline = independent(Comparison.of(made[1].case()).training, 1000, np.random.default_rng(0))
+    result = fidelity.check(offering(made[1], baseline))
+    assert result.verdict == "flag"
+    assert result.value > result.limit
+
+
+def test_the_commands_explain_and_try_changes(made, monkeypatch, tmp_path):
+    monkeypatch.setenv("CAMPUSGATE_HOME", str(made[0].workspace.home))
+    id, page = made[1].id, tmp_path / "page.html"
+    assert "eligibility" in cli_json("pathways", "explain", id, "ENG102", "--report", page)[1]["parents"]
+    assert "not causal" in page.read_text()
+    _, found = cli_json(
+        "pathways", "what-if", id, "--prerequisite", "PSY101=ART109", "--students", 500, "--report", page
+    )
+    assert found["outcomes"]["Took PSY101"]["what if"] < found["outcomes"]["Took PSY101"]["as fitted"] / 2
+    for wrong in (["--fix", "gender=Q"], ["--fix", "gender"], ["--odds", "enrols=no:x"], []):
+        assert cli("pathways", "what-if", id, *wrong).exit_code == 2
+
+
+def test_where_leaves_out_students_who_entered_earlier(made):
+    case = made[1].case()
+    asked = type(case.spec.release).model_validate(RELEASE | {"where": {"term": {"from": "2022FA"}, "gender": "F"}})
+    found = read_histories(replace(case, spec=case.spec.model_copy(update={"release": asked})))
+    terms, students = exports()["student_terms"], exports()["students"].query("gender == 'F'")["student_id"]
+    assert set(found.students["student_id"]) == set(students) - set(
+        terms[terms["term"] < "2022FA"]["student_id"]
+    ) - set(terms[terms["term"] == "2022SP"]["student_id"])
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"epsilon": 1, "model": "tables"}, {"delta": 1e-6}, {"programme": "major"}, {"attributes": ["student_id"]}],
+)
+def test_a_contradictory_spec_is_refused(institution, wrong):
+    with pytest.raises(BadInput, match="release"):
+        institution.run([{"format": "table", "path": "students.csv"}], RELEASE | wrong)
+
+
+def small_college(institution, prefix="S"):
+    """Terms without courses, and a value that two students hold."""
+    random, ids = np.random.default_rng(0), [f"{prefix}{number:05d}" for number in range(4000)]
+    students = pd.DataFrame({"student_id": ids, "gender": [*random.choice(["F", "M"], 3998), "Quirk", "Quirk"]})
+    terms = pd.DataFrame({"student_id": ids * 2, "term": np.repeat([1, 2], 4000)})[:7000]
+    return institution.sources(students=students, student_terms=terms.assign(major=random.choice(["a", "b"], 7000)))
+
+
+def test_the_budget_is_reserved_spent_and_never_overdrawn(institution, monkeypatch):
+    monkeypatch.setattr(fidelity, "check", lambda case: None)
+    private = {"kind": "pathways", "attributes": ["gender", "major"], "epsilon": 6}
+    sources = small_college(institution)
+    racers = [institution.run(sources, private, name=name) for name in ("one", "two")]
+    sheet = (racers[0].candidate.outgoing / "datasheet.md").read_text()
+    assert "differentially private" in sheet
+    assert "Quirk" not in (racers[0].candidate.private / "model.json").read_text()
+    before = racers[0].record.last("built")["files"]
+    releases.build(racers[0])
+    assert [entry.details["files"] for entry in racers[0].record.all("built")] == [before]
+
+    for release in racers:
+        institution.approve(release, ["ben"])
+    with ThreadPoolExecutor(2) as pool:
+        errors = [job.exception() for job in [pool.submit(institution.approve, one, ["cai"]) for one in racers]]
+    assert sorted(type(error).__name__ for error in errors) == ["NoneType", "Refused"]
+    winner, loser = racers if errors[0] is None else racers[::-1]
+    assert [charge.spent for charge in budget.charges(winner.ledger.records())] == [False]
+
+    releases.reject(winner, institution.keys["dee"], "Not needed")
+    institution.approve(loser, ["cai"])
+    releases.publish(loser)
+    assert [(charge.release, charge.spent) for charge in budget.charges(loser.ledger.records())] == [(loser.id, True)]
+    assert budget.committed(winner, ["S00001"]) == 6
+    assert budget.committed(winner, ["T00001"]) == 0
+    with pytest.raises(Refused, match="4 is left"):
+        budget.reserve(winner)
+    (institution.workspace.folder("budget") / f"{loser.id}.txt").unlink()
+    assert budget.committed(winner, ["T00001"]) == 6
+
+
+def midfield(folder, **files):
+    headers = {
+        "student_terms": {},
+        "students": {},
+        "enrollments": {"term": "term_course", "course": ["abbrev", "number"]},
+    }
+    return [
+        {
+            "format": "table",
+            "table": table,
+            "path": str(folder / file),
+            "columns": {"student_id": "mcid"} | headers[table],
+        }
+        for table, file in files.items()
+    ]
+
+
+def test_a_cohort_of_150_is_too_small_to_release(institution, real_data):
+    sources = midfield(real_data / "midfield_toy", students="toy_student.csv.gz", student_terms="toy_term.csv.gz")
+    release = institution.run(sources, {"kind": "pathways", "attributes": ["sex", "race", "cip6", "gpa_term"]})
+    assert release.state == "blocked"
+    assert verdicts(release)["memorisation"] == "inconclusive"
+    assert "bug" not in release.result("memorisation").remedy

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from campusgate.config.kinds.pathways import PathwaysOptions
+from campusgate.errors import BadInput
+from campusgate.synthesis.catalogue import describe
+from campusgate.synthesis.census import ExactCensus
+from campusgate.synthesis.histories import Histories
+from campusgate.synthesis.pathways import decode, encode
+from campusgate.synthesis.vocabulary import learn_schema
+
+IDS = pd.Series([f"s{number}" for number in range(400)], dtype="str")
+
+
+def learned(attribute=("x",), grades=("A",), courses=("C1",), **facts):
+    def cycled(values):
+        return pd.Series(np.resize(np.array(values, dtype=object), 400), dtype="str")
+
+    taken = pd.DataFrame({"student_id": IDS, "term": 1, "course": cycled(courses), "grade": cycled(grades)})
+    taken = taken.assign(**{name: np.resize(values, 400) for name, values in facts.items()})
+    real = Histories(pd.DataFrame({"student_id": IDS, "trait": cycled(attribute)}), enrollments=taken)
+    schema = learn_schema(real, 1, PathwaysOptions(kind="pathways", attributes=["trait"]), ExactCensus(10))
+    return schema, decode(encode(real, schema), IDS, np.random.default_rng(0))
+
+
+def test_rare_values_and_courses_are_pooled():
+    rare = ["common"] * 380 + [f"rare{number // 2}" for number in range(20)]
+    schema, again = learned(rare, courses=rare)
+    assert "rare" not in schema.model_dump_json()
+    assert again.students["trait"].value_counts().to_dict() == {"common": 380, "(other)": 20}
+    assert again.enrollments["course"].value_counts().to_dict() == {"common": 380, "OTHER-1": 20}
+
+
+def test_a_pool_of_fewer_than_k_joins_the_commonest_value():
+    assert learned(["F"] * 250 + ["M"] * 148 + ["X"] * 2)[0].fixed[0].labels == ["F", "M"]
+
+
+def test_one_student_with_many_rows_is_one_student():
+    taken = pd.DataFrame({"student_id": [*IDS, *["s0"] * 12], "term": [1] * 400 + list(range(1, 13)), "grade": "A"})
+    real = Histories(IDS.to_frame("student_id"), enrollments=taken.assign(course=["C1"] * 400 + ["SOLO"] * 12))
+    assert learn_schema(real, 12, PathwaysOptions(kind="pathways"), ExactCensus(10)).course_names == ["C1"]
+
+
+def test_amounts_are_banded_and_an_outlier_never_leaves():
+    amounts = [f"{amount:.3f}" for amount in np.random.default_rng(0).uniform(2, 4, 399)] + ["97.531"]
+    schema, again = learned(amounts)
+    assert schema.fixed[0].numeric
+    assert again.students["trait"].astype(float).between(2, 4).all()
+    assert np.corrcoef(again.students["trait"].astype(float)[:399], np.array(amounts[:399], float))[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("codes", [["01001", "02134", "90210", None], ["140901", "141001", "240102", "520201"]])
+def test_codes_and_missing_values_survive(codes):
+    schema, again = learned(codes)
+    assert not schema.fixed[0].numeric
+    assert list(again.students["trait"][:4].fillna("")) == [code or "" for code in codes]
+
+
+@pytest.mark.parametrize(
+    ("grades", "facts", "passing"),
+    [
+        (["A-", "D", "F", "W", "CR"], {}, {"A-", "D", "CR"}),
+        (["35", "49", "50", "90"], {}, {"50", "90"}),
+        (["1", "2", "4", "5"], {"passed": [1, 1, 1, 0], "grade_points": [4, 3, 1, 0]}, {"1", "2", "4"}),
+    ],
+)
+def test_grades_pass_as_declared_or_as_usual(grades, facts, passing):
+    schema, _ = learned(grades=grades, **facts)
+    assert {label for label, grade in zip(schema.grade.labels, schema.grades, strict=True) if grade.passed} == passing
+    assert schema.merits[:-1][schema.passes[:-1]].min() > schema.merits[:-1][schema.failures[:-1]].max()
+
+
+def test_difficulty_is_the_longest_chain_and_a_circle_is_refused():
+    catalogue = pd.DataFrame({"course": ["M1", "M2", "M3"], "prerequisite": [None, "M1", "M1; M2"]})
+    assert [course.difficulty for course in describe(["M1", "M3", "X9"], catalogue, [])] == [1, 3, 1]
+    with pytest.raises(BadInput, match="circle"):
+        describe(["M1"], catalogue.fillna("M3"), [])
