@@ -1,0 +1,114 @@
+import logging
+import os
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from campusgate.config.source import SourceRules
+from campusgate.errors import BadInput, Unavailable
+from campusgate.sources import loading
+from campusgate.sources.intake import Intake
+from campusgate.warehouse.retention import unneeded
+from campusgate.warehouse.snapshot import Snapshot
+from campusgate.workspace import Workspace
+
+LOGS = {"format": "moodle_log_table", "path": "logs"}
+DAYS = "SELECT day(time) FROM activity"
+
+
+def log(*days):
+    rows = (f"{day},\\core\\event\\course_viewed,41,7,{1738368000 + 86400 * (day - 1)}\n" for day in days)
+    return "id,eventname,userid,courseid,timecreated\n" + "".join(rows)
+
+
+def test_only_new_and_changed_files_are_read(exports, caplog, monkeypatch):
+    monkeypatch.setattr(loading, "SETTLED_NS", -1)
+    hashed, file_digest = [], loading.file_digest
+    monkeypatch.setattr(loading, "file_digest", lambda path: hashed.append(path.name) or file_digest(path))
+    first = exports.write("logs/a.csv", log(1))
+    exports.load(LOGS)
+    exports.write("logs/b.csv", log(2))
+    exports.write("logs/c.csv.part", "id,even")
+    with caplog.at_level(logging.INFO):
+        exports.load(LOGS)
+    assert hashed == ["a.csv", "b.csv"]
+    assert "b.csv" in caplog.text and "a.csv" not in caplog.text
+    written = first.stat()
+    first.write_text(log(3))
+    os.utime(first, ns=(written.st_atime_ns, written.st_mtime_ns))
+    exports.load(LOGS)
+    assert (3,) in exports.rows(DAYS)
+
+
+def test_activity_outlives_a_rolling_export_unless_history_is_off(exports):
+    for window in ((1, 2, 3), (2, 3, 4), (4, 5)):
+        exports.write("logs/latest.csv", log(*window))
+        exports.load(LOGS)
+    assert exports.rows(DAYS) == [(1,), (2,), (3,), (4,), (5,)]
+    assert len(exports.snapshot.manifest.inputs) == 3
+    exports.load(LOGS | {"history": False})
+    assert exports.rows(DAYS) == [(4,), (5,)]
+
+
+def test_a_spoiled_file_is_forgotten_once_it_is_mended(exports):
+    exports.write("logs/a.csv", log(1, 2) + "3,x,41,7,yesterday\n")
+    exports.load(LOGS)
+    exports.write("logs/a.csv", log(1, 2, 3))
+    exports.load(LOGS)
+    assert (exports.rows(DAYS), exports.total("quarantined")) == ([(1,), (2,), (3,)], {})
+
+
+def test_a_file_that_grows_while_it_is_read_leaves_nothing_behind(exports, monkeypatch):
+    path, load = exports.write("logs/a.csv", log(1)), Intake.load
+    with monkeypatch.context() as patch, pytest.raises(Unavailable, match="changed while"):
+        patch.setattr(Intake, "load", lambda *args, **kwargs: (load(*args, **kwargs), path.write_text(log(1, 2))))
+        exports.load(LOGS)
+    assert not list(exports.workspace.folder("parts").iterdir())
+
+
+def test_the_id_follows_the_bytes_and_a_moved_workspace_still_opens(exports):
+    exports.write("logs/a.csv", log(1, 2))
+    exports.write("logs/b.csv", log(2, 3))
+    first = exports.load(LOGS)
+    exports.write("other/z.csv", log(1, 2))
+    exports.write("other/y.csv", log(2, 3))
+    assert exports.load(LOGS | {"path": "other"}).id == first.id
+    moved = shutil.move(exports.workspace.home, exports.folder / "year=2025 [old]")
+    exports.snapshot = Snapshot(Workspace(moved), first.id)
+    assert exports.rows(DAYS) == [(1,), (2,), (3,)]
+
+
+def test_purging_spares_kept_snapshots_and_live_history(exports):
+    def purge(keep, before):
+        for path in unneeded(exports.workspace, keep, before):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    exports.write("logs/latest.csv", log(1))
+    old = exports.load(LOGS)
+    exports.write("logs/latest.csv", log(2))
+    exports.load(LOGS)
+    for path in [old.folder, *exports.workspace.folder("parts").iterdir()]:
+        os.utime(path, (0, 0))
+    purge(set(), datetime.now(UTC) - timedelta(days=1))
+    assert not old.folder.exists()
+    exports.write("logs/latest.csv", log(3))
+    kept = exports.load(LOGS)
+    purge({kept.id}, datetime.now(UTC) + timedelta(days=1))
+    assert exports.rows(DAYS) == [(1,), (2,), (3,)]
+    assert not list(exports.workspace.folder("parts").iterdir())
+
+
+@pytest.mark.parametrize(
+    "path", ["private/s.csv", "open/../private/s.csv", "*/s.csv", "open/*.csv", "open", "open/*/s.csv"]
+)
+def test_the_policy_confines_paths_through_patterns_and_links(exports, path):
+    secret = exports.write("private/s.csv", "student_id\n1\n")
+    exports.write("open/fine.csv", "student_id\n2\n")
+    (exports.folder / "open" / "link.csv").symlink_to(secret)
+    (exports.folder / "open" / "door").symlink_to(secret.parent)
+    rules, source = SourceRules(folders=[exports.folder / "open"]), {"format": "table", "table": "students"}
+    with pytest.raises(BadInput, match="outside the folders"):
+        exports.load(source | {"path": path}, rules=rules)
+    with pytest.raises(BadInput, match="outside the folders"):
+        exports.load(source | {"path": "open/fine.csv", "ids": {"path": secret, "from": "a", "to": "b"}}, rules=rules)
