@@ -19,20 +19,22 @@ import pandas  # noqa: F401  DuckDB imports it on first use
 
 from campusgate.config import Source
 from campusgate.sources.ingest import ingest
+from campusgate.warehouse import sql
 from campusgate.workspace import Workspace
 
 DAYS = 100
 EVENTS = """
     SELECT n, 1000 + hash(n) % 20000 AS user, 2 + (hash(n) % 20000 * 7 + hash(n, 1) % 4) % 800 AS course,
            hash(n, 2) % 5000 AS item, md5(n::VARCHAR)::UUID AS id, ['page', 'quiz', 'forum'][1 + item::INT % 3] AS kind,
-           TIMESTAMP '2025-01-13' + to_seconds(n * 86400 // {per_day}) AS at, strftime("at", '%Y-%m-%dT%H:%M:%SZ') AS iso
+           TIMESTAMP '2025-01-13' + to_seconds(n * 86400 // {per_day}) AS at,
+           strftime("at", '%Y-%m-%dT%H:%M:%SZ') AS iso
     FROM range({first}, {last}) AS events(n)"""
 REQUEST = """{'timestamp': iso, 'user_id': user, 'course_id': course, 'url': '/courses/' || course || '/pages/' || item,
     'http_method': 'GET', 'http_status': 200, 'remote_ip': '192.0.2.1', 'session_id': id, 'participated': false,
     'web_application_controller': 'wiki_pages', 'web_application_action': 'show', 'user_agent': 'Mozilla/5.0 (X11)'}"""
 # name: file, the columns that are written
 FORMATS = {
-    "table": ("activity.csv", "user AS student_id, course, \"at\" AS time, item, kind AS activity_type"),
+    "table": ("activity.csv", 'user AS student_id, course, "at" AS time, item, kind AS activity_type'),
     "moodle_log_table": (
         "log.csv",
         """n AS id, '\\mod_' || kind || '\\event\\course_module_viewed' AS eventname, 'mod_' || kind AS component,
@@ -41,7 +43,8 @@ FORMATS = {
     ),
     "moodle_logs": (
         "logs.csv",
-        """'Course ' || course AS Course, strftime("at", '%-d/%m/%y, %H:%M:%S') AS Time, 'User ' || user AS "User full name",
+        """'Course ' || course AS Course, strftime("at", '%-d/%m/%y, %H:%M:%S') AS Time,
+        'User ' || user AS "User full name",
         '-' AS "Affected user", 'Page: ' || item AS "Event context", kind AS Component, 'Viewed' AS "Event name",
         format('The user with id ''{}'' viewed the ''{}'' activity with course module id ''{}''.', user, kind, item)
         AS Description, 'web' AS Origin, '192.0.2.1' AS "IP address" """,
@@ -69,7 +72,8 @@ def write(format, path, first, last, per_day):
     path.parent.mkdir(parents=True, exist_ok=True)
     events = EVENTS.format(first=first, last=last, per_day=per_day)
     kind = "json" if ".json" in path.name else "csv"
-    duckdb.connect().execute(f"COPY (SELECT {FORMATS[format][1]} FROM ({events})) TO '{path}' (FORMAT {kind})")
+    with sql.connect() as connection:
+        connection.execute(f"COPY (SELECT {FORMATS[format][1]} FROM ({events})) TO '{path}' (FORMAT {kind})")
 
 
 def bare(paths, folder):
@@ -133,7 +137,11 @@ def main():
             elif name != "oulad":
                 path = folder / FORMATS[name][0]
                 apart(write, name, path, 0, options.rows, options.rows // DAYS)
-                row(f"{name}, {options.rows:,} rows", apart(ours, name, path, folder / "home"), apart(bare, [path], folder))
+                row(
+                    f"{name}, {options.rows:,} rows",
+                    apart(ours, name, path, folder / "home"),
+                    apart(bare, [path], folder),
+                )
             elif options.oulad:
                 files = [next(options.oulad.glob(f"{stem}.csv*")) for stem in ("studentInfo", "vle", "studentVle")]
                 row("OULAD", apart(ours, name, options.oulad, folder / "home"), apart(bare, files, folder))

@@ -16,7 +16,8 @@ SOURCE = {"format": "sql", "connection": "sis", "table": "enrollments", "query":
 def url(postgres_url):
     with sa.create_engine(postgres_url, poolclass=sa.NullPool).begin() as database:
         database.exec_driver_sql(
-            "CREATE SEQUENCE counter; CREATE TABLE results AS SELECT lpad(n::text, 8, '0') AS student_id, 'BIO' AS course, "
+            "CREATE SEQUENCE counter; CREATE TABLE results AS "
+            "SELECT lpad(n::text, 8, '0') AS student_id, 'BIO' AS course, "
             "71.50::numeric AS score, mod(n, 2) = 0 AS passed FROM generate_series(1, 120000) AS n"
         )
     return sa.make_url(postgres_url)

@@ -60,6 +60,7 @@ def test_an_lms_log_joins_the_registrars_tables(exports, table):
         "1234\n",
         "student_id\n0001234\n",
         "1234.0\n",
+        "1234 Ada Vale\n",
         "'001234\n",
         "Opt-outs\n\nName,Student ID\nAda,1234\n",
         "\ufeff1234",

@@ -51,7 +51,7 @@ def test_the_pdp_samples_get_to_a_verdict(institution, real_data, files, student
 @pytest.mark.parametrize(
     ("format", "path", "table", "rows"),
     [
-        ("caliper", "caliper", "activity", 7),
+        ("caliper", "caliper", "activity", 6),
         ("xapi", "xapi", "activity", 0),
         ("oneroster", "oneroster", "enrollments", 3),
         ("moodle_log_table", "moodle/logstore_row_course_viewed.json", "activity", 1),

@@ -43,7 +43,8 @@ def check(case: Case) -> GateResult:
     verdict = max((problem.verdict for problem in problems), key=SEVERITY.index, default="pass")
     problems.sort(key=lambda problem: -SEVERITY.index(problem.verdict))
     quarantined = sum(sum(load.quarantined.values()) for load in manifest.loads)
-    fine = f"The exports are consistent: {sum(manifest.rows.values()):,} rows loaded, {quarantined:,} set aside as unreadable."
+    loaded = sum(manifest.rows.values())
+    fine = f"The exports are consistent: {loaded:,} rows loaded, {quarantined:,} set aside as unreadable."
     share = max((load.quarantined_share for load in manifest.loads), default=0.0)
     return GateResult(
         name="quality",

@@ -36,7 +36,7 @@ def assemble(connection: sql.Connection, loaded: Sequence[Loaded], folder: Path)
         everyone = (
             f"SELECT student_id, NULL::INTEGER AS _load, {2 * FALLBACK} AS _source FROM {whole.values('student_id')}"
         )
-        whole.add("students", everyone)
+        whole.add("students", f"{everyone} ANTI JOIN {whole.or_empty('students', 'student_id')} USING (student_id)")
     rows = {table: _write_table(whole, table, folder) for table in TABLES if table != "activity"}
     rows["activity"] = (
         sql.scalar(connection, f"SELECT sum(_rows::BIGINT) FROM {whole.or_empty('activity', '_rows')}") or 0

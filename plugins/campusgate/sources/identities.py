@@ -47,7 +47,7 @@ def apply_mapping(stage: Stage, source: Source) -> None:
 
 
 def respellings(ids: str, known: str) -> str:
-    """SQL that pairs each of `ids` (`old`) with the same id in `known` (`new`), as spelled or in its one loose match."""
+    """SQL that pairs each of `ids` (`old`) with its exact or only loose match in `known` (`new`)."""
     return f"""
         SELECT student_id AS old, student_id AS new FROM {ids} SEMI JOIN {known} USING (student_id)
         UNION ALL
@@ -63,7 +63,9 @@ def restore_spellings(stages: Sequence[Stage]) -> None:
     rosters = [stage[table] for table in ("students", "enrollments") for stage in stages if table in stage]
     for stage in stages if rosters else ():
         known = f"(SELECT student_id FROM {rosters[0]})"
-        stage.rename("student_id", respellings(stage.values("student_id"), known))
+        strangers = f"(FROM {stage.values('student_id')} ANTI JOIN {known} USING (student_id))"
+        if sql.scalar(stage.connection, f"SELECT EXISTS {strangers}"):
+            stage.rename("student_id", respellings(strangers, known))
 
 
 def place_activity(whole: Stage, sources: Sequence[Source], from_lms: Sequence[int]) -> None:
@@ -92,13 +94,25 @@ def place_activity(whole: Stage, sources: Sequence[Source], from_lms: Sequence[i
             f"SELECT student_id FROM {whole['activity']} AS own WHERE {own} AND {listed}",
         )
         whole.skip("activity", f"not in {roster}", f"{own} AND NOT {listed}")
+    if "enrollments" in whole and any(_has_unnamed(whole, table) for table in ("activity", "enrollments")):
+        _file_under_enrolments(whole, fits, enrolled)
+
+
+def _has_unnamed(whole: Stage, table: str) -> bool:
+    return sql.scalar(whole.connection, f"SELECT EXISTS (FROM {whole[table]} WHERE '{UNNAMED}' IN (term, course))")
+
+
+def _file_under_enrolments(whole: Stage, fits: str, enrolled: str) -> None:
+    enrollments = whole["enrollments"]
     whole.connection.execute(f"""
         UPDATE {whole["activity"]} AS kept SET term = found.term, course = found.course FROM (
             SELECT own.rowid AS id, min(listed.term) AS term, min(listed.course) AS course
-            FROM {whole["activity"]} AS own JOIN {enrollments} AS listed ON own.student_id = listed.student_id AND {fits}
+            FROM {whole["activity"]} AS own
+            JOIN {enrollments} AS listed ON own.student_id = listed.student_id AND {fits}
             GROUP BY 1 HAVING count(DISTINCT (listed.term, listed.course)) = 1
         ) AS found WHERE kept.rowid = found.id""")
-    unplaced = f"{sql.text(UNNAMED)} IN (term, course) AND {enrolled} AND (student_id, term, course) NOT IN (SELECT student_id, term, course FROM {enrollments})"
+    placed = f"(student_id, term, course) IN (SELECT student_id, term, course FROM {enrollments})"
+    unplaced = f"{sql.text(UNNAMED)} IN (term, course) AND {enrolled} AND NOT {placed}"
     whole.quarantine(
         "activity", "several enrolments fit: give the source a `course`, a `term` or `terms.dates`", unplaced
     )

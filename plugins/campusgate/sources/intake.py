@@ -55,6 +55,14 @@ class Intake:
             if header not in taken and not sql.find_column(header, self.source.columns)
         }
 
+    def remembered(self, export: Export, column: str, value: str) -> str:
+        """SQL for `value`, which follows from a `column` of few values, worked out once for those of the first rows."""
+        first = f"(FROM {export.relation} LIMIT {times.ROWS_SEEN}) AS export"
+        pairs = f"SELECT DISTINCT {column} AS own, {value} AS meaning FROM {first} WHERE own || meaning IS NOT NULL"
+        with readable(export.path):
+            known = dict(self.connection.execute(f"{pairs} LIMIT 200").fetchall())
+        return f"coalesce({sql.lookup(column, known)}, {value})"
+
     def load(
         self,
         export: Export,
@@ -81,7 +89,11 @@ class Intake:
         path = piece_file(self.folder, piece)
         with readable(export.path):
             query = self._judged(export, table, self._completed(export, table, columns), rules, skips, clock)
+            # DuckDB cannot tell the size of a file that it does not sample, and would hold it in memory for a join.
+            self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+            self.connection.execute(f"SET preserve_insertion_order = {export.ordered}")
             piece.load.loaded = sql.save(self.connection, query, path)
+            self.connection.execute("RESET disabled_optimizers; RESET preserve_insertion_order")
         fates = f"SELECT _fate, count(*) FROM {sql.parquet([path])} WHERE _fate IS NOT NULL GROUP BY 1 ORDER BY 1"
         for why, rows in self.connection.execute(fates).fetchall():
             piece.load.set_aside(rows, why, fault=why not in skips)
@@ -159,8 +171,8 @@ class Intake:
     def _quarantine(self, export: Export, piece: Piece) -> None:
         rows = sql.parquet([piece_file(self.folder, piece)], "file_row_number = true")
         query = (
-            "SELECT file_row_number + 1 AS row, NULL::BIGINT AS line, _fate AS reason, _raw AS content "
-            f"FROM {rows} WHERE _raw IS NOT NULL"
+            f"SELECT CASE WHEN {export.ordered} THEN file_row_number + 1 END AS row, NULL::BIGINT AS line, "
+            f"_fate AS reason, _raw AS content FROM {rows} WHERE _raw IS NOT NULL"
         )
         if export.rejects:
             # A quote that is never closed takes the lines after it, and each of them counts.

@@ -30,4 +30,6 @@ def read_opt_outs(path: Path | None) -> list[str]:
         raise BadInput(f"{path}, row {ids.index(None) + 1}: student_id is empty, so a student would be missed.")
     for row in (row for row, id in enumerate(ids, start=1) if ROUNDED.fullmatch(id)):
         raise BadInput(f"{path}, row {row}: a spreadsheet has rounded this id, as in 1.2E+11. Save the ids as text.")
-    return sorted(id for id in set(ids) if re.sub(r"[\W_]", "", id).casefold() != "studentid")
+    ids = [id for id in ids if re.sub(r"[\W_]", "", id).casefold() != "studentid"]
+    # A typed list may put a name, or a second id, after a space.
+    return sorted({*ids, *(word for id in ids for word in id.split())})

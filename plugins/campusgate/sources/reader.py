@@ -125,4 +125,4 @@ def _as_text(cell: str, kind: str) -> str:
         # Data frames hold whole numbers with gaps, ids among them, as floats.
         whole = f"{cell} = trunc({cell}) AND abs({cell}) < 1e15"
         return f"CASE WHEN {whole} THEN {cell}::BIGINT::VARCHAR WHEN NOT isnan({cell}) THEN {cell}::VARCHAR END"
-    return f"nullif(trim({cell}), '')" if kind == "varchar" else f"{cell}::VARCHAR"
+    return sql.trimmed(cell) if kind == "varchar" else f"{cell}::VARCHAR"

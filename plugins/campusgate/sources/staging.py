@@ -39,8 +39,9 @@ class Stage:
 
     def or_empty(self, table: str, *columns: str) -> str:
         """The table, or one with no rows where no file gave it."""
-        nothing = ", ".join(f"NULL::VARCHAR AS {sql.name(column)}" for column in columns)
-        return self[table] if table in self else f"(SELECT {nothing} WHERE false)"
+        if table in self.tables:
+            return self[table]
+        return f"(SELECT {', '.join(f'NULL::VARCHAR AS {sql.name(column)}' for column in columns)} WHERE false)"
 
     def skip(self, table: str, rule: str, condition: str) -> None:
         """Remove the rows that meet the condition, in which the table is called `own`."""
@@ -73,7 +74,8 @@ class Stage:
     def values(self, column: str) -> str:
         """SQL for the distinct values of a key column, in the tables that describe students."""
         selects = [f"SELECT {column} FROM {self[table]}" for table in self.having(column) if table != "aliases"]
-        return f"(SELECT DISTINCT {column} FROM ({' UNION ALL '.join(selects) or f'SELECT NULL::VARCHAR AS {column} WHERE false'}))"
+        nothing = f"SELECT NULL::VARCHAR AS {column} WHERE false"
+        return f"(SELECT DISTINCT {column} FROM ({' UNION ALL '.join(selects) or nothing}))"
 
     def describe_students(self, table: str, columns: list[str], order: str) -> None:
         """Move facts that every row repeats about a student to `students`, where any other file overrules them."""

@@ -22,8 +22,7 @@ def from_iso(value: str, zone: str | None) -> str:
     plain = f"try_cast({value} AS TIMESTAMP)"
     with_offset = f"make_timestamp(epoch_us(try_cast({value} AS TIMESTAMPTZ)))"
     return f"""CASE
-        WHEN NOT {value} LIKE '____-%' THEN NULL
-        WHEN ends_with({value}, 'Z') THEN {_local(f"try_cast(rtrim({value}, 'Z') AS TIMESTAMP)", zone)}
+        WHEN ends_with({value}, 'Z') THEN {_local(plain, zone)}
         WHEN strlen({value}) > 19 AND regexp_matches({value}, ':[\\d.]+ ?([-+][\\d:]+|[A-Z]{{3,}})$')
             THEN {_local(with_offset, zone)}
         ELSE {plain} END"""
@@ -32,7 +31,8 @@ def from_iso(value: str, zone: str | None) -> str:
 def from_unix(value: str, zone: str | None) -> str:
     """Seconds or milliseconds since 1970."""
     number = f"try_cast({value} AS BIGINT)"
-    return _local(f"try(epoch_ms(CASE WHEN {number} < 1e11 THEN {number} * 1000 ELSE {number} END))", zone)
+    milliseconds = f"{number} * CASE WHEN strlen({value}) <= 10 OR {number} < 1e11 THEN 1000 ELSE 1 END"
+    return _local(f"try(epoch_ms({milliseconds}))", zone)
 
 
 def parser(connection: sql.Connection, export: Export, column: str, value: str, source: Source) -> str:

@@ -110,9 +110,9 @@ class Snapshot:
         with sql.connect(spill_in=self.workspace.folder("scratch")) as connection:
             named = f"SELECT {loosely('id')} FROM unnest([{sql.texts(without_students)}]::VARCHAR[]) AS named(id)"
             is_named = f"{loosely('alias')} IN ({named})" if without_students else "false"
+            aliases = sql.parquet([self.folder / ALIASES])
             connection.execute(
-                f"CREATE TABLE left_out AS SELECT DISTINCT student_id AS id FROM {sql.parquet([self.folder / ALIASES])} "
-                f"WHERE {is_named}"
+                f"CREATE TABLE left_out AS SELECT DISTINCT student_id AS id FROM {aliases} WHERE {is_named}"
             )
             for table, relation in relations.items():
                 keep = "student_id NOT IN (FROM left_out)" if without_students and table in STUDENT_TABLES else "true"

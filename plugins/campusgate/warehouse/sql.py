@@ -51,7 +51,15 @@ def lookup(value: str, meanings: Mapping[str, object]) -> str:
     """SQL for what `value` means, as text; NULL if it is not listed. Unlike a join, it keeps the rows' order."""
     if not meanings:
         return "NULL::VARCHAR"
-    return f"[{texts(meanings.values())}][enum_code(try_cast({value} AS ENUM({texts(meanings)})))::INTEGER + 1]"
+    place = f"enum_code(try_cast({value} AS ENUM({texts(meanings)})))::INTEGER + 1"
+    # Tested first, since a cast that fails is slow.
+    return f"CASE WHEN {value} IN ({texts(meanings)}) THEN [{texts(meanings.values())}][{place}] END"
+
+
+def trimmed(value: str) -> str:
+    """SQL for text without its outer spaces, and NULL for none. Looking first is several times faster than `trim`."""
+    padded = f"starts_with({value}, ' ') OR ends_with({value}, ' ') OR {value} = ''"
+    return f"CASE WHEN {padded} THEN nullif(trim({value}), '') ELSE {value} END"
 
 
 def parquet(paths: Iterable[Path], *options: str) -> str:

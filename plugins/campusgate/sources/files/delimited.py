@@ -39,7 +39,7 @@ def open_delimited(file: File, text: Text, reading: Reading) -> Export:
     rejects = f"rejects_{uuid4().hex}"
     quote = sql.text('"' if reading.quoted else "")
     columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(header)))
-    cells_sql = [f"nullif(trim(c{at}), '')" if text.has_spaces else f"c{at}" for at in range(len(header))]
+    cells_sql = [sql.trimmed(f"c{at}") if text.has_spaces else f"c{at}" for at in range(len(header))]
     # Tested on the raw cells first, so that only the columns that a query uses are trimmed.
     something = f"c0 >= '!' OR trim(concat({', '.join(f'c{at}' for at in range(len(header)))})) <> ''"
     relation = (

@@ -41,11 +41,11 @@ def unwrapped(relation: str, key: str, only_with: str) -> str:
 
 def picked(file: File, relation: str, paths: Mapping[str, str]) -> Export:
     """A column for each of the JSON paths. Each record is parsed once for them all."""
-    cells = [f"nullif(trim(cells[{at}]), '') AS {sql.name(name)}" for at, name in enumerate(paths, start=1)]
-    table = (
-        f"(SELECT {', '.join([*cells, BROKEN])} FROM (SELECT json IS NULL OR NOT starts_with(json, '{{') AS {BROKEN}, "
-        f"json_extract_string(json, [{sql.texts(paths.values() or ['$'])}]) AS cells FROM {relation}))"
-    )
+    extracted = f"json_extract_string(json, [{sql.texts(paths.values())}])"
+    parsed = f"SELECT json IS NULL OR NOT starts_with(json, '{{') AS {BROKEN}, {extracted} AS cells FROM {relation}"
+    apart = ", ".join(f"cells[{at + 1}] AS c{at}" for at in range(len(paths)))
+    cells = ", ".join(f"{sql.trimmed(f'c{at}')} AS {sql.name(name)}" for at, name in enumerate(paths))
+    table = f"(SELECT {cells}, {BROKEN} FROM (SELECT {apart}, {BROKEN} FROM ({parsed})))"
     return Export(file.place, table, list(paths), broken=f"export.{BROKEN}")
 
 

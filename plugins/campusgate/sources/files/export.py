@@ -56,6 +56,7 @@ class Export:
     columns: list[str]
     rejects: str | None = None  # once the relation has been read, the lines that were no rows: `line`, `csv_line`
     broken: str | None = None  # SQL over `export` for a row that could not be parsed, in place of `rejects`
+    ordered: bool = True  # the relation keeps the file's order, so a row's place is its number
 
     @property
     def lacks_header(self) -> bool:

@@ -32,8 +32,11 @@ SHARD = 10**13  # Canvas's global id is its shard times this, plus the local id
 
 
 def read(intake: Intake) -> None:
-    records = documents.records(intake.file, open_text(intake.connection, intake.file, intake.reading))
-    export = documents.picked(intake.file, documents.unwrapped(records, "data", only_with="sensor"), PATHS).deriving(
+    text = open_text(intake.connection, intake.file, intake.reading)
+    records = documents.records(intake.file, text)
+    if '"sensor"' in text.head + text.tail:
+        records = documents.unwrapped(records, "data", only_with="sensor")
+    export = documents.picked(intake.file, records, PATHS).deriving(
         _actor=_entity("actor"),
         _word=f"coalesce(lower(coalesce(entity_type, object_type)), {sql.lookup('type', BY_EVENT)})",
     )

@@ -82,10 +82,10 @@ def _id(export: Export) -> str:
 def _read_requests(intake: Intake, export: Export) -> None:
     cell = {name: export.optional(f"value.{name}", name) for name in USED["web_logs"][0].split()}
     deleted = f"{export.optional('meta.action')} = 'D'"
-    path = f"split_part({cell['url']}, '?', 1)"
+    path = _before("?", cell["url"])
     thing = f"coalesce('quiz ' || {cell['quiz_id']}, 'discussion ' || {cell['discussion_id']}, 'assignment ' || {cell['assignment_id']})"  # noqa: E501
     intake.load(
-        export.deriving(_word=f"split_part({cell['web_application_controller']}, '/', 1)"),
+        export.deriving(_word=_before("/", cell["web_application_controller"])),
         "activity",
         {
             "student_id": cell["user_id"],
@@ -106,6 +106,10 @@ def _read_requests(intake: Intake, export: Export) -> None:
         },
         clock="iso",
     )
+
+
+def _before(mark: str, text: str) -> str:
+    return f"CASE WHEN contains({text}, '{mark}') THEN split_part({text}, '{mark}', 1) ELSE {text} END"
 
 
 def combine(stage: Stage, loaded: Loaded) -> None:
@@ -180,7 +184,8 @@ def _name_students(stage: Stage, loaded: Loaded) -> None:
     stage.add("aliases", f"FROM ({others}) WHERE alias IS NOT NULL")
     keeps_own = loaded.source.ids or loaded.source.columns.get("student_id") == ["user_id"]
     if not keeps_own and sql.scalar(stage.connection, f"SELECT count(sis_user_id) FROM {logins}"):
-        sis = f"SELECT user_id AS student_id, arg_min(sis_user_id, try_cast(id AS BIGINT)) AS sis FROM {logins} GROUP BY 1"
+        oldest = "arg_min(sis_user_id, try_cast(id AS BIGINT))"
+        sis = f"SELECT user_id AS student_id, {oldest} AS sis FROM {logins} GROUP BY 1"
         renamed = "SELECT student_id AS old, coalesce(sis, 'canvas:' || student_id) AS new"
         stage.rename("student_id", f"{renamed} FROM {stage.values('student_id')} LEFT JOIN ({sis}) USING (student_id)")
 

@@ -72,7 +72,8 @@ def read(intake: Intake) -> None:
     name, report = _report(intake, first)
     lines = (
         f"(FROM read_csv({literal(text.path)}, columns = {{line: 'VARCHAR'}}, auto_detect = false, header = false, "
-        "delim = chr(31), quote = '', compression = 'none', hive_partitioning = false) WHERE trim(line, ' ' || chr(26)) <> '')"
+        "delim = chr(31), quote = '', compression = 'none', hive_partitioning = false) "
+        "WHERE trim(line, ' ' || chr(26)) <> '')"
     )
     framing = f"line[:4] IN ('{HEADER}', '{TRAILER}')"
     if first.startswith(HEADER):

@@ -17,21 +17,21 @@ TEACHING = [
 def read(intake: Intake) -> None:
     export = intake.open(decimal="none", missing=("NULL", "\\N"))
     user, course, real = export.column("userid"), export.column("courseid"), export.optional("realuserid")
-    event = f"string_split(ltrim({export.column('eventname')}, '\\'), '\\')"
-    export = export.deriving(_plugin=f"{event}[1]", _deed=f"{event}[-1]")
-    word = "CASE WHEN starts_with(_plugin, 'mod_') THEN _plugin[5:] ELSE split_part(_plugin, '_', 1) END"
+    event = export.column("eventname")  # as in \mod_quiz\event\attempt_viewed
+    plugin = f"regexp_extract({event}, '^\\\\*(?:mod_)?([a-z0-9]+)', 1)"
+    teaching = f"\\\\(report_log\\\\|event\\\\+({'|'.join(TEACHING)})$)"
     in_module = f"{export.optional('contextlevel')} = '{MODULE_CONTEXT}'"
     intake.load(
-        export.deriving(_word=word),
+        export,
         "activity",
         {
             "student_id": user,
             "course": course,
             "time": export.column("timecreated"),
             "item": f"CASE WHEN {in_module} THEN {export.optional('contextinstanceid')} ELSE 'course' END",
-            "activity_type": activity_type("_word", intake.source),
+            "activity_type": intake.remembered(export, event, activity_type(plugin, intake.source)),
             "_event": export.optional("id"),
-            "_staff": f"{sql.lookup('_deed', dict.fromkeys(TEACHING, 'yes'))} NOTNULL OR _plugin = 'report_log'",
+            "_staff": f"regexp_matches({event}, {sql.text(teaching)})",
         },
         skip={
             "done by a scheduled task or a restore": f"{export.optional('origin')} IN ('cli', 'restore')",

@@ -85,7 +85,8 @@ def _enrol(stage: Stage) -> None:
         "roster_enrollments", "the class or its term is unknown", f"classSourcedId IN ({termed}) IS NOT TRUE"
     )
     scores = f"""
-        SELECT studentSourcedId AS userSourcedId, classSourcedId, round(100 * sum(got) / nullif(sum(most), 0), 2) AS score
+        SELECT studentSourcedId AS userSourcedId, classSourcedId,
+               round(100 * sum(got) / nullif(sum(most), 0), 2) AS score
         FROM (SELECT *, try_cast(score AS DOUBLE) AS got FROM {_table(stage, "results")}) AS results
         JOIN (SELECT *, try_cast(resultValueMax AS DOUBLE) AS most FROM {_table(stage, "lineitems")}) AS items
             ON items.id = lineItemSourcedId

@@ -1,12 +1,13 @@
 """The Open University Learning Analytics Dataset (Kuzilek, Hlosta and Zdrahal), as a folder of its CSV files."""
 
+from dataclasses import replace
+
 from campusgate.errors import BadInput
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
 from campusgate.sources.loading import Loaded
-from campusgate.sources.reader import Export, read_whole
+from campusgate.sources.reader import Export, File, read_whole
 from campusgate.sources.staging import Stage
-from campusgate.warehouse import sql
 
 NEEDED = ("studentInfo", "vle", "studentVle")
 OF_STUDENT = ["gender", "region", "highest_education", "imd_band", "age_band", "disability"]
@@ -31,13 +32,10 @@ def read(intake: Intake) -> None:
         {**_key(info), **outcomes, **{name: info.column(name) for name in OF_STUDENT + OF_ENROLMENT}},
         faults={"final_result is not one of OULAD's": f"{result} NOT IN ('pass', 'distinction', 'fail', 'withdrawn')"},
     )
-    sites = read_whole(intake.connection, files["vle"], "sites", intake.reading)
-    site, kind = sites.column("id_site"), sites.column("activity_type")
-    kinds = f"SELECT {site}, min({kind}) FROM sites AS export WHERE {site} NOTNULL AND {kind} NOTNULL GROUP BY 1"
-    clicks = intake.open(files["studentvle"])
+    clicks = _with_kinds(intake, intake.open(files["studentvle"]), files["vle"])
     activity = {"day": clicks.column("date"), "item": clicks.column("id_site"), "count": clicks.column("sum_click")}
     intake.load(
-        clicks.deriving(_kind=sql.lookup(activity["item"], dict(intake.connection.execute(kinds).fetchall()))),
+        clicks,
         "activity",
         {**_key(clicks), **activity, "activity_type": "_kind"},
         faults={"id_site is not in vle": "_kind IS NULL", "sum_click is empty": f"{activity['count']} IS NULL"},
@@ -46,6 +44,17 @@ def read(intake: Intake) -> None:
 
 def combine(stage: Stage, loaded: Loaded) -> None:
     stage.describe_students("enrollments", OF_STUDENT, "term, course")
+
+
+def _with_kinds(intake: Intake, clicks: Export, vle: File) -> Export:
+    """Each click with its site's activity type. As an enumeration, that is written at a fraction of the cost."""
+    sites = read_whole(intake.connection, vle, "vle", intake.reading)
+    site, kind = sites.column("id_site"), sites.column("activity_type")
+    intake.connection.execute(f"""
+        CREATE TYPE kind AS ENUM (SELECT DISTINCT {kind} FROM vle AS export WHERE {kind} IS NOT NULL);
+        CREATE TABLE sites AS SELECT {site} AS _site, min({kind})::kind AS _kind FROM vle AS export GROUP BY 1""")
+    joined = f"(FROM {clicks.relation} AS export LEFT JOIN sites ON _site = {clicks.column('id_site')})"
+    return replace(clicks, relation=joined, ordered=False)
 
 
 def _key(export: Export) -> dict[str, str]:

@@ -40,8 +40,9 @@ def read(intake: Intake) -> None:
         _actor=_agent("actor"),
         _teacher=_agent("teacher"),
         _around=f"list_concat({_activities('groupings')}, {_activities('parents')})",
-        _word="lower(string_split(replace(object_type, '#', '/'), '/')[-1])",
     )
+    word = "lower(string_split(replace(object_type, '#', '/'), '/')[-1])"
+    itself = "CASE WHEN ends_with(object_type, '/course') THEN object END"
     marked = "list_filter(_around, lambda around: ends_with(around.definition.type, '/course'))[1].id"
     unmarked = "list_filter(_around, lambda around: around.definition.type IS NULL)[1].id"
     intake.load(
@@ -49,10 +50,10 @@ def read(intake: Intake) -> None:
         "activity",
         {
             "student_id": "_actor",
-            "course": f"coalesce(CASE WHEN _word = 'course' THEN object END, {marked}, {unmarked}, {sql.text(UNNAMED)})",
+            "course": f"coalesce({itself}, {marked}, {unmarked}, {sql.text(UNNAMED)})",
             "time": 'coalesce("timestamp", "stored")',
             "item": "object",
-            "activity_type": activity_type("_word", intake.source),
+            "activity_type": intake.remembered(export, "object_type", activity_type(word, intake.source)),
             "_event": "lower(id)",
             "_voids": f"CASE WHEN verb = '{VOIDED}' THEN lower(object) END",
             "_instructor": "_teacher",
