@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from campusgate import releases
-from campusgate.errors import Refused
+from campusgate.errors import BadInput, Refused
 from tests.institution import verdicts
 
 FEATURES = {"kind": "features", "target": "passed"}
@@ -111,3 +111,26 @@ def test_the_papers_methods_meet_the_same_gates(institution, university_sources,
     assert verdicts(release)["inference"] == verdicts(release)["anonymity"] == "pass"
     assert "combined" in release.candidate.read("features")
     assert "Usefulness against leakage" in release.report.read_text()
+
+
+def test_rare_attributes_are_blanked_and_no_student_is_dropped_for_their_outcome(institution, roster):
+    roster["race"] = "W"
+    for race, passing, failing in (("N", 8, 8), ("B", 32, 8)):
+        for outcome, count in ((1, passing), (0, failing)):
+            roster.loc[roster.query(f"race == 'W' and passed == {outcome}").index[:count], "race"] = race
+    release = institution.run(institution.sources(students=roster), OF_STUDENTS | {"attributes": ["race"]})
+    assert release.candidate.read("features")["race"].value_counts().to_dict() == {"W": 1144, "*": 56}
+    assert verdicts(release)["anonymity"] == "pass"
+
+
+def test_choosing_students_by_disability_is_shown_and_flagged(institution, roster):
+    sources = institution.sources(students=roster.assign(disability="Y"))
+    release = institution.run(sources, OF_STUDENTS | {"where": {"disability": ["Y"]}})
+    assert verdicts(release)["necessity"] == "flag"
+    assert "disability is Y" in release.report.read_text()
+
+
+def test_a_saved_censor_is_refused_for_the_rows_that_it_learned(institution, roster):
+    sources = institution.sources(students=roster)
+    with pytest.raises(BadInput, match="only new rows"):
+        institution.run(sources, OF_STUDENTS | {"censor": institution.run(sources, OF_STUDENTS).id})

@@ -5,6 +5,7 @@ Commands import what they need when they run, so that `--help` answers at once.
 
 import importlib
 import pkgutil
+import sys
 
 import typer
 
@@ -20,4 +21,5 @@ for module in pkgutil.iter_modules(__path__):
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     app()

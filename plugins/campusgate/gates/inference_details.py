@@ -26,7 +26,9 @@ def details(name: str, found: Assessment, k: int) -> list[Block]:
 
 def _groups(name: str, found: Assessment, k: int) -> Note:
     groups = found.groups
-    text = f"Groups of {name}: " + ", ".join(f"{g} ({n:,})" for g, n in zip(groups.names, groups.sizes, strict=True))
+    text = f"Groups of {name}: " + ", ".join(
+        f"{g} (about {round(n, -1) or n:,})" for g, n in zip(groups.names, groups.sizes, strict=True)
+    )
     if groups.pooled:
         measured = (groups.of_row >= 0).all()
         text += f". Values held by fewer than {k} students were pooled"

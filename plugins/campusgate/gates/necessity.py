@@ -27,6 +27,25 @@ ASSUMPTIONS = (
 
 
 def check(case: Case) -> GateResult | None:
+    results = [result for result in (_of_choice(case), _of_disclosed(case)) if result]
+    if len(results) < 2:
+        return results[0] if results else None
+    return results[1].model_copy(update={"verdict": "flag", "summary": " ".join(r.summary for r in results)})
+
+
+def _of_choice(case: Case) -> GateResult | None:
+    """Choosing students by an attribute sends it too, though no column holds it."""
+    telling = [*case.spec.protected_under(case.policy), *case.policy.equity, *case.policy.outcomes]
+    if chosen_by := [column for column in case.spec.release.where if sql.find_column(column, telling)]:
+        summary = (
+            f"Students are chosen by {' and '.join(chosen_by)}, so being in the file says something about theirs. "
+            "Judge whether the purpose needs that."
+        )
+        return GateResult(name=NAME, verdict="flag", summary=summary)
+    return None
+
+
+def _of_disclosed(case: Case) -> GateResult | None:
     if not case.disclosed:
         return None
     if not isinstance(case.spec.release, FeaturesOptions):

@@ -7,6 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from campusgate.learning.encoding import as_numbers
+
+MOST_VALUES = 25
+QUARTERS = ("lowest quarter", "second quarter", "third quarter", "highest quarter")
 MISSING = "(missing)"
 POOLED = "(small groups)"
 UNMEASURED = -1
@@ -26,10 +30,17 @@ class Groups:
 
 
 def find_groups(values: ArrayLike, students: ArrayLike, k: int) -> Groups:
-    """Missing is a group of its own, and values held by fewer than k students are pooled."""
-    labels = pd.Series(np.asarray(values, dtype=object)).astype("str").fillna(MISSING)
-    people = pd.Series(np.asarray(students))
+    """Missing is a group of its own, values held by fewer than k students are pooled, and a measure is quartered.
+
+    Where most students would be pooled there are no groups: telling the pool from the rest would prove nothing.
+    """
+    given, people = pd.Series(np.asarray(values, dtype=object)).astype("str"), pd.Series(np.asarray(students))
+    if given.nunique() > MOST_VALUES and (numbers := as_numbers(given)) is not None:
+        given = np.ceil(4 * numbers.rank(pct=True)).map(dict(enumerate(QUARTERS, start=1))).astype("str")
+    labels = given.fillna(MISSING)
     small = people.groupby(labels).nunique().loc[lambda sizes: sizes < k].index
     labels = labels.mask(labels.isin(small), POOLED)
     sizes = people.groupby(labels).nunique().loc[lambda sizes: sizes >= k].sort_values(ascending=False, kind="stable")
+    if (labels == POOLED).sum() > given.count() / 2:
+        sizes = sizes.head(0)
     return Groups(sizes.index.tolist(), sizes.tolist(), sizes.index.get_indexer(labels), len(small))

@@ -4,7 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from campusgate.config.model import OneOrMore, Settings, Text
+from campusgate.config.model import OneOrMore, Settings, Text, fold
+
+MOST_SPELLED = 8
 
 
 class Between(Settings):
@@ -38,6 +40,19 @@ class ReleaseOptions(Settings):
     where: dict[Text, Condition] = Field(default_factory=dict)
     protect: OneOrMore[Text] = Field(default_factory=list)
     format: Literal["parquet", "csv"] = "parquet"
+
+    def where_in_words(self) -> list[str]:
+        """Each condition, for reviewers. Lists of ids are not spelled out."""
+        words = []
+        for column, condition in self.where.items():
+            if fold(column) == "student_id" or (isinstance(condition, list) and len(condition) > MOST_SPELLED):
+                words.append(f"{column} is among those that the spec names")
+            elif isinstance(condition, Between):
+                ends = (("from", condition.start), ("up to", condition.end))
+                words.append(f"{column} is {' '.join(f'{word} {end}' for word, end in ends if end)}")
+            else:
+                words.append(f"{column} is {' or '.join(condition)}")
+        return words
 
     @property
     def outcome_columns(self) -> list[str]:

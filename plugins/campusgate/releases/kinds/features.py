@@ -22,9 +22,9 @@ from campusgate.releases.codes import codes_for
 from campusgate.releases.cohort import FeatureCohort, select_cohort
 from campusgate.releases.drafts import Draft
 from campusgate.releases.holding_back import held_back
+from campusgate.releases.open_columns import POOLED, open_columns, pool_rare
 from campusgate.releases.release import Release
 from campusgate.reports.blocks import Table, students
-from campusgate.warehouse import selection, sql
 
 SAVED_CENSOR = "censor.json"
 
@@ -32,19 +32,14 @@ log = logging.getLogger(__name__)
 
 
 def build(case: Case) -> Draft:
-    options, cohort, k = case.options(FeaturesOptions), select_cohort(case), case.limits.k
-    shown = _shown(case, cohort)
+    cohort, k = select_cohort(case), case.limits.k
+    shown = open_columns(case, cohort)
     cohort = replace(cohort, features=cohort.features.drop(columns=list(shown), errors="ignore"))
-    if options.method != "none":
-        sharing = cohort.students.groupby(row_classes(shown.join(cohort.targets))).transform("nunique")
-        cohort = cohort.without(sharing < k, f"fewer than {k} students share its targets and attributes")
-        beside = cohort.targets.join(shown)
-        changed = held_back(case, cohort.keys, beside, list(cohort.targets))
-        cohort = cohort.without(changed, f"held back until {k} changes since an earlier release have gathered")
-        shown = shown.loc[cohort.keys.index]
+    if case.options(FeaturesOptions).method != "none":
+        cohort, shown = _shared_by_k(case, cohort, shown)
     # A code for each row, not each student: linked rows would tell more than any cell does.
     codes = codes_for(case, cohort.keys)
-    meanings = cohort.meanings | dict.fromkeys(shown, "As in the exports")
+    meanings = cohort.meanings | dict.fromkeys(shown, f"As in the exports, or {POOLED} where that would tell too much")
     draft = Draft(summary="", tables={}, meanings=meanings, crosswalk=cohort.keys.join(codes))
     released = cohort.features
     if len(codes):
@@ -56,24 +51,23 @@ def build(case: Case) -> Draft:
     draft.notes += cohort.notes
     draft.notes.append("Each row has its own code, so a student's rows cannot be linked to each other.")
     if cohort.left_out:
+        draft.notes.append(f"Rows were left out for these reasons: {'; '.join(cohort.left_out)}.")
         rows = [[reason, students(count, k)] for reason, count in cohort.left_out.items()]
         draft.details.append(Table(title="Rows left out", header=["Why", "Rows"], rows=rows))
     return draft
 
 
-def _shown(case: Case, cohort: FeatureCohort) -> pd.DataFrame:
-    """The attributes that the spec asks to send as they are."""
-    options, shown = case.options(FeaturesOptions), cohort.keys[[]].copy()
-    with case.connect() as connection:
-        for name in options.attributes:
-            if sql.find_column(name, ["student_id", *case.policy.outcomes]):
-                raise BadInput(f"release.attributes: {name!r} is an id or an outcome. Outcomes leave as a `target`.")
-            if key := sql.find_column(name, cohort.keys):
-                shown[key] = cohort.keys[key]
-            else:
-                _, column = selection.require(connection, name, selection.ATTRIBUTE_TABLES, "release.attributes")
-                shown[column] = cohort.students.map(selection.attributes(connection, [name])[name])
-    return shown
+def _shared_by_k(case: Case, cohort: FeatureCohort, shown: pd.DataFrame) -> tuple[FeatureCohort, pd.DataFrame]:
+    """Before any cell is cut, k students must share each row's targets and attributes."""
+    k = case.limits.k
+    while True:
+        sharing = cohort.students.groupby(row_classes(cohort.targets)).transform("nunique")
+        cohort = cohort.without(sharing < k, f"fewer than {k} students share its targets")
+        pooled = pool_rare(shown.loc[cohort.keys.index], cohort, k)
+        changed = held_back(case, cohort.keys, cohort.targets.join(pooled), list(cohort.targets))
+        if not changed.any():
+            return cohort, pooled
+        cohort = cohort.without(changed, f"held back until {k} changes since an earlier release have gathered")
 
 
 def _censor(case: Case, cohort: FeatureCohort, shown: pd.DataFrame, draft: Draft) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -99,7 +93,7 @@ def _censor(case: Case, cohort: FeatureCohort, shown: pd.DataFrame, draft: Draft
         return cohort.features, _scores(cohort, seed)
     log.info("Censoring %s features", cohort.features.shape[1])
     if options.censor:
-        censor = _saved_censor(case, options, settings)
+        censor = _saved_censor(case, cohort, settings)
         # A kind of activity that nobody did this term is zero, and a missing column of a table is unknown.
         known = sample.features.reindex(columns=censor.features_, fill_value=None if options.table else 0.0)
         released = censor.transform(replace(sample, features=known))
@@ -122,15 +116,25 @@ def _scores(cohort: FeatureCohort, seed: int) -> pd.DataFrame:
     return cohort.targets.apply(lambda outcome: score(cohort.features, outcome.to_numpy(), cohort.students, seed))
 
 
-def _saved_censor(case: Case, options: FeaturesOptions, settings: dict[str, Any]) -> Censor:
+def _saved_censor(case: Case, cohort: FeatureCohort, settings: dict[str, Any]) -> Censor:
+    options = case.options(FeaturesOptions)
     earlier = Release(str(options.censor), case.snapshot.workspace)
     fitted_for, path = earlier.spec.release, earlier.candidate.private / SAVED_CENSOR
-    if not path.exists():
-        raise BadInput(f"release.censor: {earlier.id} has no saved censor, or it was purged. Remove this key.")
+    if not path.exists() or fitted_for.model_dump().get("censor"):
+        raise BadInput(f"release.censor: {earlier.id} fitted no censor, or it was purged. Name one that did.")
     for key in ("method", "target", "weeks", "table"):
         if getattr(fitted_for, key) != getattr(options, key):
             raise BadInput(f"release.{key}: must be as in {earlier.id}, whose censor is to be applied.")
-    if set(case.opt_outs) & set(earlier.candidate.read_private("keys")["student_id"]):
+    learned = earlier.candidate.read_private("keys").merge(earlier.candidate.read_private("uncensored"), on=CODE)
+    # Students numbered by row share ids between exports, so a row is the same only if its features are too.
+    rows = cohort.keys.join(cohort.features)
+    common = [name for name in rows if name in learned]
+    if len(rows[common].astype("str").merge(learned[common].astype("str"))) > len(rows) / 100:
+        raise BadInput(
+            f"release.censor: it learned the outcomes of some of these rows in {earlier.id}. "
+            "Choose only new rows with `where`, or remove this key."
+        )
+    if set(case.opt_outs) & set(learned["student_id"]):
         raise BadInput(f"release.censor: a student behind {earlier.id} has since opted out. Remove this key.")
     censor = saving.loads(path.read_text(encoding="utf-8"))
     vars(censor).update(settings)
@@ -139,7 +143,9 @@ def _saved_censor(case: Case, options: FeaturesOptions, settings: dict[str, Any]
 
 def _summary(case: Case, cohort: FeatureCohort, released: pd.DataFrame, shown: pd.DataFrame) -> str:
     options, k = case.options(FeaturesOptions), case.limits.k
-    about = f"from {options.table}" if options.table else "about online activity"
+    about = (
+        f"from {options.table}" if options.table else "about online activity" + " and records" * bool(options.columns)
+    )
     window = f" in the first {options.weeks} weeks" if options.weeks and not options.table else ""
     return (
         f"A table of {students(cohort.students.nunique(), k)} real students under random codes: {released.shape[1]} "
