@@ -33,6 +33,7 @@ class Classes:
         self.connection, self.table = connection, f"classes_{next(_serial)}"
         self.aliases = {column: f"c{at}" for at, column in enumerate(dict.fromkeys(columns))}
         self.repeated = self.linked = False
+        self._answers: dict[str, dict[int, int]] = {}
         chosen = [f"{sql.name(column)} AS {alias}" for column, alias in self.aliases.items()]
         if person is None:
             self._store(f"SELECT {', '.join([*chosen, 'count(*) AS n'])} FROM {relation} GROUP BY ALL")
@@ -85,28 +86,36 @@ class Classes:
 
     def sizes(self, columns: Sequence[str], singly: bool = False) -> dict[int, int]:
         """For each size, the people whose smallest class has it. `singly` judges linked rows one by one."""
-        if not self.repeated:
-            relation, key = self.keyed(columns)
-            query = f"SELECT size, sum(size) FROM (SELECT sum(n) AS size FROM {relation} GROUP BY {key}) GROUP BY size"
+        return self._sizes(self._listed(columns), self._together(columns) if self.linked and not singly else None)
+
+    def share_below(self, columns: Sequence[str], k: int) -> float:
+        """It only explains a verdict, so classes go by a hash, which is several times faster to count."""
+        sizes = self.sizes(columns) if self.linked else self._sizes(f"hash({self._listed(columns)})", None)
+        return below(sizes, k) / max(self.people, 1)
+
+    def _sizes(self, key: str, together: str | None) -> dict[int, int]:
+        looks = (
+            f"SELECT who, {together} AS look FROM {self.table} GROUP BY who, {self.link}"
+            if together
+            else f"SELECT {'who' if self.repeated else 'n'}, row({key}) AS look FROM {self.table}"
+        )
+        if not self.repeated or (together and self.link == "who"):
+            # Everyone is in one class.
+            sizes = f"SELECT {'count(*)' if together else 'sum(n)'} AS size FROM ({looks}) GROUP BY look"
+            query = f"SELECT size, sum(size) FROM ({sizes}) GROUP BY size"
         else:
-            looks = (
-                f"SELECT who, {self._together(columns)} AS look FROM {self.table} GROUP BY who, {self.link}"
-                if self.linked and not singly
-                else f"SELECT who, row({self._listed(columns)}) AS look FROM {self.table}"
-            )
             query = f"""
                 WITH looks AS MATERIALIZED (SELECT DISTINCT * FROM ({looks})),
                 sizes AS (SELECT look, count(*) AS size FROM looks GROUP BY look)
                 SELECT size, count(*) FROM (SELECT min(size) AS size FROM looks JOIN sizes USING (look) GROUP BY who)
                 GROUP BY size
             """
-        return dict(self.connection.execute(query).fetchall())
-
-    def share_below(self, columns: Sequence[str], k: int) -> float:
-        return below(self.sizes(columns), k) / max(self.people, 1)
+        if query not in self._answers:
+            self._answers[query] = dict(self.connection.execute(query).fetchall())
+        return self._answers[query]
 
     def _listed(self, columns: Sequence[str]) -> str:
-        return ", ".join(dict.fromkeys(self.aliases[column] for column in columns)) or "0"
+        return ", ".join(sorted({self.aliases[column] for column in columns})) or "0"
 
     def _store(self, query: str) -> None:
         self.connection.execute(f"CREATE OR REPLACE TEMP TABLE {self.table} AS {query}")

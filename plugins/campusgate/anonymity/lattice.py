@@ -103,7 +103,7 @@ class Lattice:
     def classes(self, levels: Node | np.ndarray) -> np.ndarray:
         """Every row's class, at a node or with levels of its own."""
         if isinstance(levels, tuple):
-            return self.classes_from(sum(self.marks[at] for at in self.offsets + levels), EVERY)
+            return self.classes_from(self.marks[self.offsets + levels].sum(axis=0), EVERY)
         return self.classes_from(np.take_along_axis(self.marks, (levels + self.offsets).T, 0).sum(axis=0), EVERY)
 
     def classes_from(self, marks: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:

@@ -14,8 +14,6 @@ from campusgate.anonymity.search import best_global
 from campusgate.config.hierarchy import Hierarchy
 from campusgate.errors import BadInput, Refused
 
-SEARCHES = {"global": best_global, "local": best_local}
-
 
 @dataclass(kw_only=True)
 class Recoder:
@@ -37,7 +35,7 @@ class Recoder:
             if name not in self.hierarchies
         }
         self.lattice_ = self._lattice(table)
-        found = SEARCHES[self.recoding](self.lattice_)
+        found = best_local(self.lattice_) if self.recoding == "local" else best_global(self.lattice_)
         if found is None:
             raise Refused("No recoding meets the demands: there are too few students, or too few sensitive values.")
         self.recoding_, self.loss_ = found, found.loss

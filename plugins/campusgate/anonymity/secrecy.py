@@ -99,7 +99,7 @@ def _quick_attack(
     apart = [evidence(values) for values in columns]
     members = [np.flatnonzero(groups.of_row == group) for group in range(count)]
     best = np.zeros(len(groups.pairs))
-    for scores in [evidence(whole), sum(apart), *apart]:
+    for scores in [evidence(whole), np.sum(apart, axis=0), *apart]:
         # How much more often than not each group's students are put in it, and not in each other group.
         lead = np.array(
             [weights[own] @ np.sign(scores[own, group, None] - scores[own]) for group, own in enumerate(members)]

@@ -122,7 +122,7 @@ def _of_records(case: Case, found: Measures) -> list[Finding]:
             summary = f"For {name}, t is {diversity.t:.3f}, past the limit of {options.closeness:g}."
             findings.append(("fail", summary, options.less_revealing))
     if found.sensitive:
-        summary = f"Counting {' and '.join(found.sensitive)} too, {share(found.unique_rows)} of rows are unique."
+        summary = f"Counting `{'` and `'.join(found.sensitive)}` too, {share(found.unique_rows)} of rows are unique."
         findings.append(("pass", summary, ""))
     if found.k >= case.limits.k and holdings.saved_recoding(case.candidate).loss > USELESS:
         summary = f"Nearly all detail had to go, so no useful release of these columns was found. {PATHWAYS}"

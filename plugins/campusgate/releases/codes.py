@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from typing import Any
 
 import pandas as pd
 
@@ -38,7 +39,9 @@ def _stored(case: Case, keys: pd.DataFrame) -> list[str]:
     ]
     path = workspace.folder("codes") / f"{digest(recipient)[:16]}.json"
     with workspace.lock(f"codes-{path.stem}"):
-        stored = json.loads(path.read_bytes()) if path.exists() else {"format": CODES_FORMAT, "codes": {}}
+        stored: dict[str, Any] = (
+            json.loads(path.read_bytes()) if path.exists() else {"format": CODES_FORMAT, "codes": {}}
+        )
         check_format(stored["format"], CODES_FORMAT, path)
         if new := [owner for owner in owners if owner not in stored["codes"]]:
             stored["codes"].update(zip(new, random_codes(len(new)), strict=True))

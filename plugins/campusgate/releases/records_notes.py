@@ -97,7 +97,8 @@ def _by_group(equity: pd.DataFrame, lattice: Lattice, found: Recoding, k: int) -
         groups = find_groups(values, lattice.students, k)
         for at, (group, size) in enumerate(zip(groups.names, groups.sizes, strict=True)):
             lost = len(np.unique(lattice.students[(groups.of_row == at) & ~found.kept]))
-            rows.append(
-                [f"{name}: {group}", f"{size:,}", f"{lost:,} ({lost / size:.1%})" if lost >= k else students(lost, k)]
-            )
+            # Exact counts beside the total would give a small one away.
+            about = round(lost / k) * k
+            shown = f"about {about:,} ({about / size:.0%})" if lost >= k else students(lost, k)
+            rows.append([f"{name}: {group}", f"{size:,}", shown])
     return rows
