@@ -114,3 +114,10 @@ def test_opt_outs_that_match_nobody_are_pointed_out(institution, roster):
     institution.set_policy(opt_outs=str(institution.folder / "out.csv"))
     result = quality(institution, institution.sources(students=roster))
     assert (result.verdict, "another kind of id" in result.summary) == ("flag", True)
+
+
+def test_opt_outs_cannot_be_honoured_without_ids(institution, roster):
+    (institution.folder / "out.csv").write_text("12\n")
+    institution.set_policy(opt_outs=str(institution.folder / "out.csv"))
+    unmapped = roster.rename(columns={"student_id": "banner"})
+    assert quality(institution, institution.sources(students=unmapped)).verdict == "inconclusive"

@@ -1,12 +1,12 @@
 """One DAG for each spec in a folder."""
 
-import inspect
 import re
+import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, Asset, BaseOperator, Context
+from airflow.sdk import DAG, Asset, BaseOperator, Context, get_parsing_context
 from airflow.sdk.exceptions import AirflowFailException
 
 from campusgate.airflow.arrivals import exports
@@ -26,14 +26,15 @@ def release_dags(folder: Path | str, **dag_arguments: Any) -> dict[str, DAG]:
     """The DAGs by id, for a DAG file's `globals()`. A broken spec gets a DAG that only says what is wrong."""
     dags: dict[str, DAG] = {}
     default_args = DEFAULTS["default_args"] | dag_arguments.get("default_args", {})
-    for path in sorted(Path(folder).resolve().glob("*.y*ml")):
+    caller = sys._getframe(1).f_code.co_filename
+    for path in filter(_may_be_wanted, sorted(Path(folder).resolve().glob("*.y*ml"))):
         try:
             dag = _release_dag(path, DEFAULTS | dag_arguments | {"default_args": default_args})
             if dag.dag_id in dags:
                 raise BadInput(f"{path}: name: another spec in this folder has it; choose a new one")
         except BadInput as error:
             dag = _broken_dag(path, str(error))
-        dag.fileloc = inspect.stack(0)[1].filename
+        dag.fileloc = caller
         dags[dag.dag_id] = dag
     return dags
 
@@ -45,6 +46,14 @@ class BrokenSpecOperator(BaseOperator):
 
     def execute(self, context: Context) -> None:
         raise AirflowFailException(self.problem)
+
+
+def _may_be_wanted(path: Path) -> bool:
+    """A worker parses the DAG file again for each task, and needs that task's DAG alone."""
+    running = get_parsing_context().dag_id or ""
+    if not running.startswith("release_") or not path.is_file():
+        return True
+    return running.removeprefix("release_").encode() in path.read_bytes().replace(b"\0", b"")  # UTF-16 too
 
 
 def _release_dag(path: Path, arguments: dict[str, Any]) -> DAG:

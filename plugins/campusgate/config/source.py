@@ -3,6 +3,7 @@
 import codecs
 import zoneinfo
 from datetime import date
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -118,6 +119,11 @@ class Source(Settings):
     # On a schedule
     history: bool | None = None
     max_age_days: int | None = Field(None, ge=1)
+
+    @property
+    def further_files(self) -> list[Path]:
+        """What it reads besides its exports."""
+        return [path for path in (self.layout, self.ids.path if self.ids else None) if path]
 
     @model_validator(mode="after")
     def _says_where_to_read(self) -> Self:

@@ -150,7 +150,10 @@ def _drifted(earlier: str | None, changes: list[drift.Change]) -> Iterator[Probl
 
 
 def _opt_outs(case: Case) -> Iterator[Problem]:
-    if case.opt_outs:
+    if case.opt_outs and case.snapshot.manifest.numbered:
+        summary = "The students have no ids, so those who opted out cannot be found."
+        yield Problem("inconclusive", summary, "Name their ids' header: `columns: {student_id: HEADER}`.")
+    elif case.opt_outs:
         with case.connect() as connection:
             found = sql.scalar(connection, "SELECT count(*) FROM left_out")
         if not found:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from campusgate.config.source import GradeScale
+from campusgate.errors import BadInput
 from campusgate.sources import identities
 from campusgate.sources.accounts import Accounts
 from campusgate.sources.formats import format_of
@@ -50,6 +51,7 @@ def assemble(connection: sql.Connection, loaded: Sequence[Loaded], folder: Path)
         rows=rows,
         expected=expected,
         activity=[_write_activity(whole, n, each, folder) for n, each in enumerate(loaded) if _events(each)],
+        numbered=any(map(_lacks_ids, loaded)),
         matches=[match for stage in [*stages, whole] for match in stage.matches],
         doubts=[doubt for stage in [*stages, whole] for doubt in stage.doubts],
     )
@@ -78,11 +80,17 @@ def _staged(connection: sql.Connection, number: int, loaded: Loaded, accounts: A
     return stage
 
 
+def _lacks_ids(loaded: Loaded) -> bool:
+    return any("numbered" in part.contents.marks for part in loaded.parts)
+
+
 def _number_students(stages: Sequence[Stage], loaded: Sequence[Loaded]) -> None:
     """Files without ids were numbered from 1 each. Their numbers run on, so that no two students share one."""
     earlier = 0
     for stage, each in zip(stages, loaded, strict=True):
-        if any("numbered" in part.contents.marks for part in each.parts):
+        if _lacks_ids(each):
+            if not all("numbered" in part.contents.marks for part in each.parts):
+                raise BadInput(f"{each.source.path}: some of its files have a student_id, and some do not.")
             number = f"({earlier} + row_number() OVER (ORDER BY _load, _row))::VARCHAR"
             stage.put("students", f"SELECT * REPLACE ({number} AS student_id) FROM {stage['students']}")
             earlier += sql.scalar(stage.connection, f"SELECT count(*) FROM {stage['students']}")

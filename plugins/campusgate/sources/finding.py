@@ -45,7 +45,7 @@ def paths_of(pattern: Path) -> list[Path]:
 
 def allowed_paths(source: Source, rules: SourceRules, workspace: Workspace) -> list[Path]:
     """The source's exports, once they and its other files are known to lie where a spec may read."""
-    for path in (source.path, source.layout, source.ids and source.ids.path):
+    for path in (source.path, *source.further_files):
         if path:
             _confine(path, path, rules, workspace)
     if source.path is None:

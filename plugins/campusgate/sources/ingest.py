@@ -94,7 +94,7 @@ def _recipe(loaded: Loaded) -> list[object]:
 
 def _further_inputs(source: Source) -> dict[str, str]:
     hashes = {}
-    for path in filter(None, [source.layout, source.ids and source.ids.path]):
+    for path in source.further_files:
         with readable(path):
             hashes[str(path)] = file_digest(path)
     return hashes

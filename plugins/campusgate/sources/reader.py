@@ -1,6 +1,5 @@
 """The one reader of tabular files, as people save them. Every value arrives as text, so that no type is guessed."""
 
-import glob
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,19 +15,12 @@ from campusgate.sources.files.numbers import with_plain_numbers
 from campusgate.sources.files.text import Text, plain_text
 from campusgate.warehouse import sql
 
-__all__ = ["Export", "File", "Reading", "matching_files", "open_export", "read_whole", "unreadable"]
+__all__ = ["Export", "File", "Reading", "open_export", "open_text", "read_whole", "readable", "scratch_folder"]
 
 PARQUET, OLD_EXCEL = b"PAR1", b"\xd0\xcf\x11\xe0"
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 BINARY_SUFFIXES = {".xlsx", ".xlsm", ".ods", ".parquet", ".zip"}
 AS_FOUND = Reading()
-
-
-def matching_files(pattern: Path) -> list[Path]:
-    found = [pattern] if pattern.is_file() else sorted(Path(match) for match in glob.glob(str(pattern)))  # noqa: PTH207
-    if not found or not all(path.is_file() for path in found):
-        raise BadInput(f"{pattern}: no such file. Relative paths count from the file that names them.")
-    return found
 
 
 def open_export(connection: sql.Connection, path: Path | File, reading: Reading = AS_FOUND) -> Export:
@@ -50,9 +42,9 @@ def open_export(connection: sql.Connection, path: Path | File, reading: Reading 
             return documents.open_records(connection, file, text, reading)
         else:
             text = plain_text(file, plain, scratch_folder(connection), reading.encoding)
-            export = open_delimited(file, text, reading)
+            export, separator = open_delimited(file, text, reading)
             # Between commas, a number with a comma is quoted. A long file shows its habit in its first rows.
-            whole = "delim = ','" not in export.relation
+            whole = separator != ","
             commas = text.has_commas if whole else bool(re.search(r'"[-+\d. ]+,[\d,. ]+%?"', text.head + text.tail))
             whole = whole or plain.stat().st_size < 16 * limits.MB
         if reading.decimal == "comma" or (commas and reading.decimal != "none"):

@@ -71,6 +71,7 @@ class Manifest(BaseModel):
     rows: dict[str, int]  # by canonical table
     expected: list[str]  # the tables that the sources set out to fill
     activity: list[Activity]
+    numbered: bool = False  # some students had no ids, and were numbered by row
     matches: list[Match]
     doubts: list[str]  # for the reviewers to judge
 

@@ -75,7 +75,7 @@ def _copy(stream: IO[bytes], scratch: Path, most: int, file: File) -> Path:
 def _intact(file: object) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, igzip.BadGzipFile, EOFError, zlib.error, isal_zlib.error):
+    except (zipfile.BadZipFile, igzip.BadGzipFile, EOFError, zlib.error, isal_zlib.error):  # type: ignore[misc]
         raise unreadable(file) from None
     except RuntimeError:
         raise BadInput(f"{file}: has a password or an unusual packing. Unpack it.") from None

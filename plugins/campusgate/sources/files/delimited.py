@@ -16,7 +16,8 @@ SEPARATORS = ",;\t|"
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
-def open_delimited(file: File, text: Text, reading: Reading) -> Export:
+def open_delimited(file: File, text: Text, reading: Reading) -> tuple[Export, str]:
+    """The table, and its separator."""
     try:
         separator = _separator(text.head, reading)
         rows, lines = _rows(text.head, separator, reading)
@@ -51,7 +52,7 @@ def open_delimited(file: File, text: Text, reading: Reading) -> Export:
         f"WHERE {something})"
     )
     malformed = f"(SELECT DISTINCT line, csv_line FROM {rejects} WHERE regexp_matches(csv_line, '[^\\s,;|]'))"
-    return Export(file.place, relation, header, malformed)
+    return Export(file.place, relation, header, malformed), separator
 
 
 def _separator(head: str, reading: Reading) -> str:
@@ -71,7 +72,7 @@ def _separator(head: str, reading: Reading) -> str:
 
 def _rows(text: str, separator: str, reading: Reading) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the line on which each ends."""
-    quoting = csv.QUOTE_MINIMAL if reading.quoted else csv.QUOTE_NONE
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, quoting=quoting, skipinitialspace=True)
+    quote = '"' if reading.quoted else None
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, quotechar=quote, skipinitialspace=True)
     found = [(row, reader.line_num) for row in itertools.islice(reader, layout.ROWS_SEEN)]
     return [row for row, _ in found], [line for _, line in found]

@@ -19,7 +19,8 @@ def records(file: File, text: Text) -> str:
     lines = text.head.strip().split("\n", 2)
     if lines == [""]:
         return "(SELECT NULL::JSON AS json WHERE false)"
-    by_line = lines[0].startswith("{") and (lines[0].rstrip().endswith("}") or lines[-1].startswith("{"))
+    whole_line = lines[0].startswith("{") and lines[0].rstrip().endswith("}")
+    by_line = whole_line or (len(lines) > 1 and lines[-1].startswith("{") and not lines[0].startswith("["))
     if not text.tail.rstrip().endswith(("}", "]")) or text.tail.rstrip().rpartition("\n")[2] == "{":
         raise BadInput(f"{file}: the last line stops short, as if half written. Export the file again.")
     shape = "newline_delimited" if by_line else "array" if lines[0].startswith("[") else "unstructured"

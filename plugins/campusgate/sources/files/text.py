@@ -1,5 +1,6 @@
 """Text as DuckDB needs it: UTF-8 with one kind of line end. A file that is so already is not copied."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from campusgate.sources.files.export import File
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 INVISIBLE = {"\ufeff": "", "\0": "", "\u200b": "", "\xa0": " ", "\u202f": " "}
+FULL_WIDTH = re.compile("[\uff0e\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")  # digits, letters and the point
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def _tidy(text: str) -> str:
     """One spelling for text that looks the same, so that it falls in one group."""
     for character, plain in INVISIBLE.items():
         text = text.replace(character, plain)
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", FULL_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), text))
 
 
 def tidy_cell(text: str) -> str:

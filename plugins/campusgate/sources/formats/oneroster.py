@@ -45,7 +45,9 @@ def read(intake: Intake) -> None:
             intake.contents.marks.append(name)
         elif name in files:
             # Lists share a cell, joined by commas, so only scores are numbers.
-            export = intake.open(files[name], **({} if name in {"results", "lineitems"} else {"decimal": "none"}))
+            export = intake.open(
+                files[name], decimal=intake.source.decimal if name in {"results", "lineitems"} else "none"
+            )
             id = export.column("sourcedId", *(["userSourcedId"] if name == "demographics" else []))
             columns = {column: export.optional(column) for column in [*USED[name], "status", "dateLastModified"]}
             columns |= {"id": id, "bulk": str(mode != "delta")}
