@@ -12,6 +12,7 @@ from campusgate.quality import drift
 from campusgate.quality.own_suites import suite_files
 from campusgate.quality.validation import Finding, findings_for
 from campusgate.sources.identities import label
+from campusgate.sources.intake import NO_USER, OUT_OF_TERM
 from campusgate.warehouse import sql
 from campusgate.warehouse.snapshot import QUARANTINE, Manifest
 
@@ -33,6 +34,7 @@ def check(case: Case) -> GateResult:
     problems = [
         *_quarantine(case),
         *_absence(manifest),
+        *_mostly_skipped(manifest),
         *_unmatched(case),
         *map(_unmet, (finding for finding in findings if not finding.met)),
         *_staleness(case, exported),
@@ -88,6 +90,15 @@ def _absence(manifest: Manifest) -> Iterator[Problem]:
         why = f" Most were skipped: {max(skipped)[1]}." if skipped else ""
         remedy = "Export the data again, and check the source's `path` and `format`."
         yield Problem("inconclusive", f"The exports hold no rows for {table}.{why}", remedy)
+
+
+def _mostly_skipped(manifest: Manifest) -> Iterator[Problem]:
+    """These rules also take rows that were wanted, when a term's dates are wrong or a log is translated."""
+    for rule in (OUT_OF_TERM, NO_USER):
+        if (rows := sum(load.skipped.get(rule, 0) for load in manifest.loads)) > manifest.rows["activity"]:
+            yield Problem(
+                "flag", f"More activity was skipped than loaded ({rows:,} rows): {rule}.", "Check the source."
+            )
 
 
 def _unmatched(case: Case) -> Iterator[Problem]:

@@ -25,7 +25,7 @@ def suite_for(table: str, manifest: Manifest) -> Iterator[Any]:
     if table == "enrollments":
         yield expect.ExpectColumnValuesToBeBetween(column="credits", min_value=0, description="have negative credits")
         yield _unexpected("FROM {batch} WHERE score < 0", "have a negative score", "warning")
-        yield _unexpected("FROM {batch} WHERE passed AND withdrew", "both passed and withdrew", "warning")
+        yield _unexpected("FROM {batch} WHERE passed AND withdrew", "count as both passed and withdrawn", "warning")
         if rows["courses"]:
             yield _orphans("courses", "name a course that is not in courses", "warning")
     if table == "courses":

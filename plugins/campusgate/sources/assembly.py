@@ -62,6 +62,7 @@ def _staged(connection: sql.Connection, number: int, loaded: Loaded, accounts: A
     stage, source, format = Stage(connection, f"source_{number}"), loaded.source, format_of(loaded.source)
     for table, query in accounts.open(number, loaded).items():
         stage.put(table, query)
+    stage.doubts += loaded.doubts
     if source.ids:
         identities.read_mapping(stage, source.ids)
     identities.gather_aliases(stage)

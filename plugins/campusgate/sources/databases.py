@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from campusgate.config import Source
 from campusgate.config.source import Database, SourceRules
 from campusgate.errors import BadInput, Unavailable, suggestion
+from campusgate.sources.formats import format_of
 from campusgate.sources.loading import Entry, Loaded, read_part
 from campusgate.sources.parts import loading
 from campusgate.sources.reader import File, scratch_folder
+from campusgate.sources.repeats import without_repeats
 from campusgate.storage import digest
 from campusgate.warehouse import sql
 from campusgate.workspace import Workspace
@@ -48,7 +50,8 @@ def load_query(source: Source, rules: SourceRules, workspace: Workspace, url_of:
             names=[f"the query on {name}"], inputs={f"sql:{name}/{source.table}": content}, content=content, part=""
         )
         loaded = Loaded(source)
-        loaded.add(entry, read_part(source, [File(path)], content, workspace, {}))
+        part = read_part(source, [File(path)], content, workspace, {})
+        loaded.add(entry, without_repeats(workspace, part, [], immutable=format_of(source).immutable))
     return loaded
 
 

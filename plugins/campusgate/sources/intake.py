@@ -16,6 +16,7 @@ from campusgate.warehouse.snapshot import BOOKKEEPING, Load
 
 MALFORMED = "the line is not a row of this table"
 OUT_OF_TERM = "outside the dates of every term"
+NO_USER = "the description names no user"
 EXPECTED = {"DOUBLE": "a number", "INTEGER": "a whole number", "BOOLEAN": "yes or no", "TIMESTAMP": "a date and time"}
 LONGEST_REJECT = 9000  # DuckDB keeps only the start of a longer one
 ALIAS_SEPARATOR = "chr(31)"

@@ -46,6 +46,7 @@ class Entry(BaseModel):
 
 class History(BaseModel):
     format: int = HISTORY_FORMAT
+    path: str = ""
     hashes: dict[str, tuple[list[int], str]] = Field(default_factory=dict)  # file: its stamp and SHA-256
     kept: list[Entry] = Field(default_factory=list)  # activity that outlives its files, oldest first
 
@@ -56,6 +57,7 @@ class Loaded:
     entries: list[Entry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     copies: list[tuple[Entry, Part]] = field(default_factory=list)  # files with the bytes of an earlier one
+    doubts: list[str] = field(default_factory=list)
 
     def add(self, entry: Entry, part: Part) -> None:
         self.entries.append(entry.model_copy(update={"part": part.key}))
@@ -100,7 +102,13 @@ def load_files(
                     history.kept.append(loaded.entries[-1])
             current.add(entry.content)
         _require_unchanged(stamps)
+        history.path = str(source.path)
         write_text(record, history.model_dump_json())
+    if accumulates and (lost := _kept_elsewhere(record.parent, history.path) - set(known)):
+        loaded.doubts.append(
+            f"The activity of {len(lost):,} earlier files is left out: they are gone, and were read under other keys "
+            "of their source. Put the files back, or undo the change to the keys."
+        )
     loaded.parts = repeats.without_voided(workspace, loaded.parts)
     return loaded
 
@@ -157,6 +165,12 @@ def _remembered(source: Source, history: History, workspace: Workspace, record: 
             )
         loaded.add(entry, part)
     return loaded
+
+
+def _kept_elsewhere(folder: Path, path: str) -> set[str]:
+    """What any history of this path holds."""
+    histories = (History.model_validate_json(record.read_bytes()) for record in folder.glob("*.json"))
+    return {entry.content for history in histories if history.path == path for entry in history.kept}
 
 
 def _batches(format: Format, paths: Sequence[Path]) -> list[list[File]]:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 from campusgate.storage import check_format, digest, new_folder
 from campusgate.warehouse import sql
 from campusgate.warehouse.retention import PARTS
+from campusgate.warehouse.schema import UNNAMED
 from campusgate.warehouse.snapshot import Load
 from campusgate.workspace import Workspace
 
@@ -30,6 +31,8 @@ class Piece(BaseModel):
     load: Load
     first: datetime | None = None
     last: datetime | None = None
+    days: tuple[int, int] | None = None  # the first and last, of activity without times
+    unnamed: bool = False  # some rows name no course
     repeats: bool = False  # some event's id occurs twice
     notes: list[str] = Field(default_factory=list)  # which of NOTED it has values of
 
@@ -107,6 +110,11 @@ def summarise(connection: sql.Connection, folder: Path, piece: Piece) -> None:
     sql.save(connection, keys, piece_file(folder, piece, "keys"))
     if "time" in has:
         piece.first, piece.last = sql.row(connection, f"SELECT min(time), max(time) FROM {kept}")
+    if "day" in has and piece.first is None:
+        days = sql.row(connection, f"SELECT min(day), max(day) FROM {kept}")
+        piece.days = None if None in days else days
+    named = f"{sql.parquet([piece_file(folder, piece, 'keys')])} WHERE course = {sql.text(UNNAMED)}"
+    piece.unnamed = sql.scalar(connection, f"SELECT EXISTS (FROM {named})")
 
 
 def share(file: Path, target: Path) -> None:

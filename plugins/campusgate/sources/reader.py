@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -30,25 +31,26 @@ def open_export(connection: sql.Connection, path: Path | File, reading: Reading 
         plain = archives.unpacked(file, scratch_folder(connection))
         opening = archives.opening(plain)
         if opening.startswith(PARQUET):
-            return _parquet(connection, file, plain, reading)
+            return _emptied(_parquet(connection, file, plain, reading), reading)
         if opening.startswith((archives.ZIP, OLD_EXCEL)):
             from campusgate.sources.files.workbooks import open_workbook
 
             export, commas, whole = open_workbook(connection, file, plain, reading), True, True
+            regional = False
         elif file.suffix in BINARY_SUFFIXES:
             raise unreadable(file)
         elif file.suffix in JSON_SUFFIXES or opening.startswith(b'{"'):
             text = plain_text(file, plain, scratch_folder(connection), reading.encoding, limits.JSON_DOCUMENT_BYTES)
-            return documents.open_records(connection, file, text, reading)
+            return _emptied(documents.open_records(connection, file, text, reading), reading)
         else:
             text = plain_text(file, plain, scratch_folder(connection), reading.encoding)
             export, separator = open_delimited(file, text, reading)
             # Between commas, a number with a comma is quoted. A long file shows its habit in its first rows.
-            whole = separator != ","
+            whole = regional = separator != ","
             commas = text.has_commas if whole else bool(re.search(r'"[-+\d. ]+,[\d,. ]+%?"', text.head + text.tail))
             whole = whole or plain.stat().st_size < 16 * limits.MB
         if reading.decimal == "comma" or (commas and reading.decimal != "none"):
-            return with_plain_numbers(connection, export, reading.decimal, whole=whole)
+            return with_plain_numbers(connection, export, reading.decimal, whole=whole, regional=regional)
         return export
 
 
@@ -92,6 +94,16 @@ def readable(file: object) -> Iterator[None]:
         raise BadInput(f"{file}: {error.strerror}. Check the path.") from None
     except duckdb.InvalidInputException:
         raise unreadable(file) from None
+
+
+def _emptied(export: Export, reading: Reading) -> Export:
+    if not reading.missing:
+        return export
+    cells = (
+        f"CASE WHEN {c} NOT IN ({sql.texts(reading.missing)}) THEN {c} END AS {c}"
+        for c in map(sql.name, export.columns)
+    )
+    return replace(export, relation=f"(SELECT * REPLACE ({', '.join(cells)}) FROM {export.relation})")
 
 
 def _parquet(connection: sql.Connection, file: File, path: Path, reading: Reading) -> Export:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from campusgate.sources.parts import Contents, Part, loading, part_for, piece_file, share, summarise
 from campusgate.warehouse import sql
+from campusgate.warehouse.snapshot import REPEATED
 from campusgate.workspace import Workspace
 
-REPEATED = "a repeat of an event already loaded"
 CONFLICT = "another event has the same id"
 VOIDED = "voided or deleted by a later record"
-DESCRIBING = ("student_id", "term", "course", "time", "item", "activity_type", "count")
+DESCRIBING = ("student_id", "term", "course", "time", "day", "item", "activity_type", "count")
 
 
 def without_repeats(workspace: Workspace, part: Part, earlier: Sequence[Part], *, immutable: bool) -> Part:
@@ -27,16 +27,21 @@ def without_repeats(workspace: Workspace, part: Part, earlier: Sequence[Part], *
         return part
 
     def fates(connection: sql.Connection) -> str:
-        own = _events(connection, [part])
+        # A short download may not name the course that a longer one does.
+        unnamed = any(other.events and other.events.unnamed for other in [part, *overlapping])
+        compared = [name for name in DESCRIBING if not (unnamed and name == "course")]
+        own = _events(connection, [part], compared)
         suspects = ["identity IN (SELECT identity FROM seen)"]
         if piece.repeats:
             twice = f"SELECT hash(identity) FROM {own} WHERE has_id GROUP BY 1 HAVING count(*) > 1"
             suspects.append(f"hash(identity) IN ({twice})")
-        window = f"time BETWEEN '{piece.first}' AND '{piece.last}'" if overlapping else "false"
+        window = (
+            f"time BETWEEN '{piece.first}' AND '{piece.last}'" if overlapping and piece.first else bool(overlapping)
+        )
         return f"""
             WITH seen AS (
                 SELECT identity, count(*) AS times, min(content) AS content
-                FROM {_events(connection, overlapping or [part])} WHERE {window} GROUP BY 1
+                FROM {_events(connection, overlapping or [part], compared)} WHERE {window} GROUP BY 1
             ), numbered AS (
                 SELECT *, row_number() OVER alike AS turn, first_value(content) OVER alike AS first_content
                 FROM {own} WHERE {" OR ".join(suspects)} WINDOW alike AS (PARTITION BY identity ORDER BY place)
@@ -69,14 +74,16 @@ def _without_voided(workspace: Workspace, connection: sql.Connection, part: Part
 
 def _overlap(one: Part, other: Part) -> bool:
     a, b = one.events, other.events
+    if a and b and a.days and b.days:
+        return a.days[0] <= b.days[1] and b.days[0] <= a.days[1]
     return bool(a and b and a.first and a.last and b.first and b.last and a.first <= b.last and b.first <= a.last)
 
 
-def _events(connection: sql.Connection, parts: Sequence[Part]) -> str:
+def _events(connection: sql.Connection, parts: Sequence[Part], compared: Sequence[str] = DESCRIBING) -> str:
     files = [part.file(part.events) for part in parts if part.events]
     rows = sql.parquet(files, "file_row_number = true", "union_by_name = true")
     has = sql.columns_of(connection, rows)
-    content = f"concat_ws(chr(31), {sql.names(name for name in DESCRIBING if name in has)})"
+    content = f"concat_ws(chr(31), {sql.names(name for name in compared if name in has)})"
     event, time = ("_event" if "_event" in has else "NULL"), ("time" if "time" in has else "NULL::TIMESTAMP")
     return (
         f"(SELECT file_row_number AS place, {time} AS time, {event} IS NOT NULL AS has_id, {content} AS content, "

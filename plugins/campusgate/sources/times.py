@@ -75,7 +75,7 @@ def _order(connection: sql.Connection, texts: str, *, whole: bool) -> str | None
     dmy, mdy, differ, years_first = sql.row(
         connection,
         f"""SELECT count(*) FILTER (a > 12 AND b <= 12), count(*) FILTER (b > 12 AND a <= 12), bool_or(a <> b),
-                   count(DISTINCT a) <= 2 AND count(DISTINCT c) > 4
+                   count(DISTINCT a) <= 2 AND count(DISTINCT c) > count(DISTINCT a) AND max(c) <= 31
             FROM (SELECT COLUMNS(*)::INTEGER FROM (SELECT unnest({parts}) FROM ({texts})) WHERE a <> '')""",
     )
     if years_first:

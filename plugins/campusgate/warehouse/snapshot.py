@@ -17,6 +17,7 @@ SNAPSHOT_FORMAT = 1
 MANIFEST = "manifest.json"
 QUARANTINE = "quarantine.csv"
 ALIASES = "aliases.parquet"  # every other id by which the exports know a student
+REPEATED = "a repeat of an event already loaded"
 BOOKKEEPING = ("_fate", "_raw", "_event", "_staff", "_aliases", "_voids", "_instructor", "_load", "_row", "_source")
 
 
@@ -35,7 +36,9 @@ class Load(BaseModel):
 
     @property
     def quarantined_share(self) -> float:
-        return sum(self.quarantined.values()) / max(self.rows, 1)
+        """Of the rows that were wanted: a log's background calls must not dilute its bad rows."""
+        bad = sum(self.quarantined.values())
+        return bad / max(self.loaded + bad + self.skipped.get(REPEATED, 0), 1)
 
     def set_aside(self, rows: int, why: str, *, fault: bool) -> None:
         counts = self.quarantined if fault else self.skipped

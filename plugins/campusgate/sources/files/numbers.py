@@ -17,8 +17,13 @@ RESPELLED = {
 }
 
 
-def with_plain_numbers(connection: sql.Connection, export: Export, decimal: str | None, *, whole: bool) -> Export:
-    """A column of numbers settles its own decimal mark, or else the file's other columns do."""
+def with_plain_numbers(
+    connection: sql.Connection, export: Export, decimal: str | None, *, whole: bool, regional: bool
+) -> Export:
+    """A column of numbers settles its own decimal mark, or else the file's other columns do.
+
+    Only in a `regional` file, one with other separators than commas, can they make 3.250 a number of thousands.
+    """
     fits = {mark: f"regexp_full_match(cell, '{pattern}')" for mark, pattern in SPELLINGS.items()}
     found = connection.execute(f"""
         SELECT name, bool_or(comma AND NOT point), bool_or(point AND NOT comma),
@@ -34,7 +39,7 @@ def with_plain_numbers(connection: sql.Connection, export: Export, decimal: str 
     of_file = set().union(*evidence.values())
     respelled = []
     for name, _, _, has_commas in found:
-        marks = {decimal} if decimal else evidence[name] or of_file
+        marks = {decimal} if decimal else evidence[name] or (of_file if has_commas or regional else set())
         if has_commas and len(marks) != 1:
             raise BadInput(
                 f"{export.path}, column {name!r}: its commas could mark decimals or thousands. Save the numbers "

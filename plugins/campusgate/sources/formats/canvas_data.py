@@ -113,6 +113,10 @@ def _before(mark: str, text: str) -> str:
 
 
 def combine(stage: Stage, loaded: Loaded) -> None:
+    # First, since an opt-out may name a login that has since been changed or deleted.
+    logins = _or_empty(stage, "pseudonyms")
+    others = f"SELECT user_id AS student_id, unnest([sis_user_id, unique_id]) AS alias FROM {logins}"
+    stage.add("aliases", f"FROM ({others}) WHERE alias IS NOT NULL")
     for table in (f"canvas_{name}" for name in USED):
         stage.keep_first(table, "replaced by a later version", "id", "try_cast(changed AS TIMESTAMP) DESC NULLS LAST")
     courses = _or_empty(stage, "courses")
@@ -180,8 +184,6 @@ def _name_courses(stage: Stage, loaded: Loaded) -> None:
 def _name_students(stage: Stage, loaded: Loaded) -> None:
     """By their SIS ids, where logins were exported. A user can have several logins."""
     logins = _or_empty(stage, "pseudonyms")
-    others = f"SELECT user_id AS student_id, unnest([sis_user_id, unique_id]) AS alias FROM {logins}"
-    stage.add("aliases", f"FROM ({others}) WHERE alias IS NOT NULL")
     keeps_own = loaded.source.ids or loaded.source.columns.get("student_id") == ["user_id"]
     if not keeps_own and sql.scalar(stage.connection, f"SELECT count(sis_user_id) FROM {logins}"):
         oldest = "arg_min(sis_user_id, try_cast(id AS BIGINT))"

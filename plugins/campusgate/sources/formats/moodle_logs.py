@@ -3,7 +3,7 @@
 from campusgate.errors import BadInput
 from campusgate.sources.activity_types import activity_type
 from campusgate.sources.formats import Format
-from campusgate.sources.intake import Intake
+from campusgate.sources.intake import NO_USER, Intake
 from campusgate.sources.loading import Loaded
 from campusgate.sources.reader import Export
 from campusgate.sources.staging import Stage
@@ -51,7 +51,7 @@ def read(intake: Intake) -> None:
         },
         skip={
             "done by a scheduled task or a restore": f"{cell['Origin']} IN ('cli', 'restore')",
-            "the description names no user": "coalesce(_opening.id, '') IN ('', '0', '-1')",
+            NO_USER: "coalesce(_opening.id, '') IN ('', '0', '-1')",
             "done by staff logged in as the student": f"contains({cell['User full name']}, ' as ')",
             "outside any course": f"{cell['Course']} IS NULL" if "Course" in cell else "false",
         },

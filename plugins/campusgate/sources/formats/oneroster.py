@@ -1,5 +1,8 @@
 """OneRoster 1.1 and 1.2 in CSV: bulk sets and the deltas after them, each a folder or a zip."""
 
+import re
+from pathlib import Path
+
 from campusgate.errors import BadInput
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
@@ -55,9 +58,14 @@ def read(intake: Intake) -> None:
 
 
 def combine(stage: Stage, loaded: Loaded) -> None:
+    # First, since an opt-out may name an id that has since been changed.
+    users = _table(stage, "users")
+    others = f"SELECT id AS student_id, unnest([identifier, username, email]) AS alias FROM {users}"
+    stage.add("aliases", f"FROM ({others}) WHERE alias IS NOT NULL")
     for name in sorted({mark for part in loaded.parts for mark in part.contents.marks}):
         stage.doubts.append(f"A OneRoster manifest lists the file {name}.csv, which is not there.")
     tables = [f"roster_{name}" for name in USED if f"roster_{name}" in stage]
+    _doubt_order(stage, loaded, tables)
     for table in tables:
         stage.skip(table, "replaced by a later bulk set", f"_load < (SELECT max(_load) FROM {stage[table]} WHERE bulk)")
         stage.keep_first(
@@ -73,6 +81,17 @@ def combine(stage: Stage, loaded: Loaded) -> None:
         _enrol(stage)
     _describe(stage)
     _name_students(stage, loaded)
+
+
+def _doubt_order(stage: Stage, loaded: Loaded, tables: list[str]) -> None:
+    """A bulk set holds no date, so only its name says that it is the latest."""
+    counts = (f"SELECT count(DISTINCT _load) FROM {stage[table]} WHERE bulk" for table in tables)
+    dated = all(re.search(r"20\d\d-?(0[1-9]|1[0-2])", "/".join(Path(min(e.inputs)).parts[-2:])) for e in loaded.entries)
+    if not dated and any(sql.scalar(stage.connection, count) > 1 for count in counts):
+        stage.doubts.append(
+            "Of several OneRoster bulk sets, only the last by name was used. Name them by date, as in 2025-02-03, "
+            "or give each school's set a source of its own."
+        )
 
 
 def _table(stage: Stage, name: str) -> str:
@@ -93,6 +112,7 @@ def _enrol(stage: Stage) -> None:
         JOIN (SELECT *, try_cast(resultValueMax AS DOUBLE) AS most FROM {_table(stage, "lineitems")}) AS items
             ON items.id = lineItemSourcedId
         WHERE lower(scoreStatus) = 'fully graded' AND got + most IS NOT NULL GROUP BY ALL"""
+    titled = f"(FROM {_table(stage, 'academicsessions')} QUALIFY count(*) OVER (PARTITION BY title) = 1)"
     first_term = "trim(split_part(termSourcedIds, ',', 1))"
     stage.put(
         "enrollments",
@@ -102,7 +122,7 @@ def _enrol(stage: Stage) -> None:
             LEFT JOIN ({scores}) USING (userSourcedId, classSourcedId)
             JOIN {classes} AS classes ON classes.id = classSourcedId
             LEFT JOIN {_table(stage, "courses")} AS courses ON courses.id = courseSourcedId
-            LEFT JOIN {_table(stage, "academicsessions")} AS terms ON terms.id = {first_term}""",
+            LEFT JOIN {titled} AS terms ON terms.id = {first_term}""",
     )
     stage.keep_first("enrollments", "a further class of the same course", "student_id, term, course", "score DESC")
 
@@ -133,8 +153,6 @@ def _describe(stage: Stage) -> None:
 
 def _name_students(stage: Stage, loaded: Loaded) -> None:
     users = _table(stage, "users")
-    others = f"SELECT id AS student_id, unnest([identifier, username, email]) AS alias FROM {users}"
-    stage.add("aliases", f"FROM ({others}) WHERE alias IS NOT NULL")
     for wanted in loaded.source.columns.get("student_id", []):
         column = sql.require_column(wanted, ["sourcedId", "identifier", "username", "email"], "sources: columns")
         if column != "sourcedId":

@@ -2,4 +2,4 @@
 
 from campusgate.sources.formats import Format, table
 
-FORMAT = Format("A query on a database", table.read)
+FORMAT = Format("A query on a database", table.read, immutable=True)

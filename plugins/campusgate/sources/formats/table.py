@@ -19,12 +19,14 @@ def read(intake: Intake) -> None:
         # `Student ID` is student_id.
         if not sql.find_column(name, columns) and (header := export.find(name)) in columns:
             columns[name] = columns.pop(header)
-    if source.table == "activity" and (event := sql.find_column("event_id", columns)):
+    if source.table == "activity" and (event := sql.find_column("event_id", source.columns)):
         columns["_event"] = columns.pop(event)
     if source.table == "students" and not sql.find_column("student_id", columns):
+        if export.lacks_header:
+            raise BadInput(f"{export.path}: its first row holds values. It must name the columns.")
         columns["student_id"] = "''"
         intake.contents.marks.append("numbered")
     intake.load(export, source.table, columns)
 
 
-FORMAT = Format("A plain table", read)
+FORMAT = Format("A plain table", read, immutable=True)
