@@ -172,7 +172,8 @@ class Stack:
 
     def tasks(self, name):
         """Each task's state and number of tries."""
-        found = self.query("SELECT task_id, state, try_number FROM task_instance WHERE dag_id = %s", f"release_{name}")
+        latest = "SELECT task_id, state, try_number FROM task_instance WHERE working_set AND dag_id = %s"
+        found = self.query(latest, f"release_{name}")
         return {task.partition(".")[2]: (state, tries) for task, state, tries in found}
 
     def ending(self, name, dag_id=None):

@@ -193,9 +193,11 @@ def test_editing_a_run_sends_nothing(stack):
 
     assert stack.ending("leaky") == "failed"
     assert stack.tasks("leaky")["inference"] == ("failed", 1)
+    stack.api("PATCH", "/dags/release_leaky", {"is_paused": True})  # So that the scheduler sees all the edits at once.
     mark_successful(stack, "leaky", *(task for task in stack.tasks("leaky") if task != "publish"))
     write_xcom(stack, "leaky", "inference", "pass")
     clear(stack, "leaky", "publish")
+    stack.api("PATCH", "/dags/release_leaky", {"is_paused": False})
     assert stack.ending("leaky") == "failed"
     assert "is blocked" in stack.release("leaky").record.last("refused")["why"]
     clear(stack, "leaky", "inference")
