@@ -278,7 +278,7 @@ def test_a_worker_killed_in_each_stage_and_a_full_disk_lose_nothing(stack):
 
     def has_ended():
         for name in names:
-            visible = [Path(path).name for path in stack.delivered(name) if not path.startswith(".")]
+            visible = sorted(path.name for path in stack.folder.glob(f"outbox/{name}/{name}-*/*"))
             assert visible in ([], FILES)
         return all(stack.tasks(name)["publish"][0] in {"success", "failed"} for name in names)
 
