@@ -141,8 +141,7 @@ def clear(stack, name, *tasks):
 
 
 def test_two_reviewers_approve_in_a_browser_and_the_files_arrive(stack, browser):
-    for name in ("browser", "leaky"):
-        stack.trigger(name)
+    stack.trigger("browser")
     release = stack.waiting("browser")
     path = f"/campusgate/releases/{release.id}"
     ballot = stack.form("ben", release) | {"decision": "approve"}
@@ -188,8 +187,7 @@ def test_editing_a_run_sends_nothing(stack):
     crafted = {"approved": True, "state": "approved", "destination": str(elsewhere), "recipient": "browser"}
     spec = str(stack.folder / "include" / "releases" / "browser.yml")
     stack.trigger("unapproved", crafted | {"spec": spec, "limits": {"approvals": 0}, "requester": "eve"})
-    if not stack.tasks("leaky"):
-        stack.trigger("leaky")
+    stack.trigger("leaky")
 
     assert stack.ending("leaky") == "failed"
     assert stack.tasks("leaky")["inference"] == ("failed", 1)
@@ -324,7 +322,8 @@ def test_no_marker_reaches_a_log_a_table_or_a_report(stack):
         for (table,) in tables:
             rows = stack.query(f'SELECT one::text FROM "{table}" AS one', database=database)
             texts[table] = "\n".join(row for (row,) in rows)
-    assert texts["xcom"] and texts["campusgate_ledger"] and texts["task_instance"]
+    assert texts["campusgate_ledger"] and texts["task_instance"]
+    assert any(text for place, text in texts.items() if str(place).startswith("xcom"))
     for (release,) in stack.query("SELECT DISTINCT release FROM campusgate_ledger", database="ledger"):
         texts[release] = stack.client("ben").get(f"/campusgate/releases/{release}").raise_for_status().text
     spellings = (MARKER.lower(), MARKER.encode().hex())  # Binary columns come as hexadecimal.

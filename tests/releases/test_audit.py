@@ -67,14 +67,14 @@ def test_one_students_releases_are_known_after_a_purge(institution, release):
     assert cli("audit", "--student", "S000007").exit_code == cli("verify").exit_code == 1
 
 
-def test_a_synthetic_release_counts_for_the_students_that_it_learned_from(release):
+def test_a_synthetic_release_counts_for_the_students_that_it_learned_from(release, monkeypatch):
     from campusgate.releases.inclusion import write_included
 
-    pd.read_parquet(release.candidate.crosswalk).head(0).to_parquet(release.candidate.crosswalk)
-    pd.DataFrame({"student_id": ["real"]}).to_parquet(release.candidate.private / "students.parquet")
+    monkeypatch.setattr("campusgate.ledger.Record.request", release.record.request | {"kind": "pathways"})
+    pd.DataFrame({"student_id": ["41234.0"]}).to_parquet(release.candidate.private / "students.parquet")
     release.note("approved")
     release.note("delivering", location="there", included=write_included(release))
-    assert (releases_with("real"), releases_with("S000007")) == ([release.id], [])
+    assert (releases_with("0041234"), releases_with("S000007")) == ([release.id], [])
 
 
 def test_a_kept_checkpoint_shows_that_the_whole_workspace_was_rolled_back(institution, release, tmp_path):

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from fsspec.implementations.local import LocalFileSystem
 
 from campusgate import releases
+from campusgate.config import Policy
 from campusgate.errors import Refused, Unavailable
 from campusgate.releases.delivery import Delivery
 from campusgate.storage import folder_digests
@@ -282,3 +283,40 @@ def test_a_full_disk_in_any_stage_loses_nothing(institution, roster, monkeypatch
     on_a_full_disk_and_again(releases.publish)
     assert release.state == "published"
     assert releases.verify(institution.workspace).problems == []
+
+
+def test_a_write_that_lands_after_it_was_given_up_is_found_and_counted(institution, release, monkeypatch):
+    late = []
+
+    def time_out(self, files, write=Delivery._write):
+        late.append(lambda: write(self, files))
+        raise TimeoutError
+
+    institution.approve(release)
+    monkeypatch.setattr(Delivery, "_write", time_out)
+    with pytest.raises(Unavailable):
+        releases.publish(release)
+    late.pop()()
+    releases.publish(release)
+    assert (release.state, release.record.may_have_left, late) == ("published", True, [])
+
+
+def test_a_folder_that_has_vanished_is_not_made_again(institution, release):
+    institution.approve(release)
+    earlier = [
+        ("requested", release.record.request | {"recipient": "other"}),
+        ("submitted", release.record.last("submitted")),
+    ]
+    earlier += [("approved", {}), ("published", {"location": str(institution.outbox / "earlier")})]
+    release.ledger.append("earlier", *earlier)
+    with pytest.raises(Unavailable, match="not mounted"):
+        releases.publish(release)
+    assert not institution.outbox.exists()
+    institution.outbox.mkdir()
+    releases.publish(release)
+    assert release.state == "published"
+
+
+def test_a_requester_is_known_by_their_email_too():
+    policy = Policy(reviewers={"ben": {"email": "ben@example.edu"}})
+    assert (policy.is_named("ben", "Ben@example.edu"), policy.is_named("ben", "ana@example.edu")) == (True, False)

@@ -19,10 +19,15 @@ class AuditOperator(BaseOperator):
         run = context["dag_run"]
         until = (run.logical_date or run.run_after).date().replace(day=1) - timedelta(days=1)
         with as_task():
-            if problems := releases.verify(workspace, sorted(workspace.folder("audits").glob("*/audit.json"))).problems:
-                raise Refused(" ".join(problems))
+            problems = releases.verify(workspace, sorted(workspace.folder("audits").glob("*/audit.json"))).problems
             found = releases.audit(workspace, until.replace(day=1), until)
-            return str(found.write(found.folder_in(workspace))["html"])
+            folder = found.folder_in(workspace)
+            # A fault elsewhere does not excuse the month's audit, but an earlier one may be the evidence of it.
+            if not (problems and folder.exists()):
+                found.write(folder)
+            if problems:
+                raise Refused(" ".join(problems))
+            return str(folder / "audit.html")
 
 
 class PurgeOperator(BaseOperator):

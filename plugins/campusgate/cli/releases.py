@@ -48,10 +48,7 @@ def show(release: ReleaseId, as_json: Json = False) -> None:
     from campusgate.releases import Release
 
     with command(as_json):
-        summary = Release(release).summary()
-    print_release(summary, as_json)
-    if summary["delivery_in_doubt"] and not as_json:
-        typer.echo(f"A delivery was cut short and may have arrived. To find out: campusgate publish {release}")
+        print_release(Release(release).summary(), as_json)
 
 
 @app.command()

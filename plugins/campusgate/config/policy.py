@@ -135,7 +135,7 @@ class Policy(Settings):
         return {name.casefold() for name in (reviewer, self.reviewers[reviewer].airflow_user) if name}
 
     def is_named(self, reviewer: str, requester: str) -> bool:
-        return requester.casefold() in self.names_of(reviewer)
+        return requester.casefold() in {*self.names_of(reviewer), (self.reviewers[reviewer].email or "").casefold()}
 
     def reviewer_logged_in_as(self, airflow_user: str) -> str | None:
         return next((name for name, listed in self.reviewers.items() if listed.airflow_user == airflow_user), None)

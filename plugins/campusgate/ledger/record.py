@@ -63,10 +63,13 @@ class Record:
     def attempts(self) -> list[Entry]:
         """The deliveries that were begun and are not known to have failed, since a crash leaves no word."""
         steps = pairwise([*self.all("delivering", "undelivered"), None])
+        arrived = self.last("found_delivered").get("manifest")  # A write can land after it was given up for lost.
         return [
             step
             for step, following in steps
-            if step and step.event == "delivering" and not (following and following.event == "undelivered")
+            if step
+            and step.event == "delivering"
+            and (not following or following.event != "undelivered" or (arrived and step.details["manifest"] == arrived))
         ]
 
     @property

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import secrets
 from dataclasses import asdict, astuple, dataclass, fields
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -11,8 +12,7 @@ from campusgate.errors import BadInput
 from campusgate.ledger import Entry, Ledger, Record
 from campusgate.ledger.checkpoints import checkpoint_of
 from campusgate.ledger.record import by_release
-from campusgate.releases.inclusion import includes
-from campusgate.releases.release import Release
+from campusgate.releases.inclusion import including
 from campusgate.reports.pages import render
 from campusgate.reports.spreadsheet import as_text
 from campusgate.storage import new_file, write_text
@@ -92,7 +92,7 @@ class Audit:
 
     def folder_in(self, workspace: Workspace) -> Path:
         period = f"{self.since or 'start'}_to_{self.until or datetime.now(UTC).date()}"
-        return workspace.folder("audits") / ("student" if self.for_one_student else period)
+        return workspace.folder("audits") / (f"student_{secrets.token_hex(4)}" if self.for_one_student else period)
 
 
 def audit(
@@ -108,8 +108,7 @@ def audit(
     entries = Ledger(workspace).verify()
     records = by_release(entries)
     if student is not None:
-        left = [record for record in records if record.may_have_left]
-        records = [record for record in left if includes(Release(record.id, workspace), record, student)]
+        records = including(student, records, workspace)
 
     def in_period(entry: Entry) -> bool:
         return (since or date.min) <= entry.time.date() <= (until or date.max)
@@ -158,6 +157,8 @@ def _event(entry: Entry, record: Record) -> Event:
 def _detail(entry: Entry) -> str:
     details = entry.details
     match entry.event:
+        case "requested":
+            return f"Run by the account {entry.actor}"
         case "blocked":
             return details.get("error") or f"By {', '.join(details['gates'])}"
         case "voted" | "rejected":

@@ -22,12 +22,15 @@ class Delivery:
     ending = ""
 
     def __init__(self, recipient: Recipient, filesystem: "AbstractFileSystem", root: str, release: str) -> None:
-        self.recipient, self.filesystem = recipient, filesystem
+        self.recipient, self.filesystem, self.root = recipient, filesystem, root
         self.location = f"{str(recipient.destination).rstrip('/')}/{release}{self.ending}"
         self.final, self.staging = f"{root}/{release}{self.ending}", f"{root}/.incoming-{release}"
 
     def is_taken(self) -> bool:
         return self._exists(self.final)
+
+    def lacks_folder(self) -> bool:
+        return not self._exists(self.root or "/")
 
     def manifest(self) -> bytes | None:
         """The manifest of what has arrived. A destination that cannot be asked is an error, never a no."""
@@ -75,6 +78,9 @@ class ArchiveDelivery(Delivery):
     """One zip file, since an object store cannot rename a folder but shows an object only once it is whole."""
 
     ending = ".zip"
+
+    def lacks_folder(self) -> bool:
+        return False
 
     def clear_staging(self) -> None:
         pass

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from campusgate.ledger import Record
 from campusgate.releases.release import Release
 from campusgate.storage import check_format, file_digest, write_text
+from campusgate.workspace import Workspace
 
 INCLUDED = "included.json"
 INCLUDED_FORMAT = 1
@@ -14,25 +15,32 @@ INCLUDED_FORMAT = 1
 
 def write_included(release: Release) -> str:
     """Returns the list's hash, for the ledger."""
-    import pyarrow.parquet as pq
-
-    from campusgate.warehouse.snapshot import ALIASES, Snapshot
+    from campusgate.warehouse import sql
+    from campusgate.warehouse.snapshot import ALIASES, Snapshot, loosely
 
     # Synthetic rows are nobody's, so such a release lists the real students that its model learned from.
-    paths = [release.candidate.crosswalk, release.candidate.private / "students.parquet"]
-    tables = (pq.read_table(path, columns=["student_id"]) for path in paths if path.exists())
-    students = next((set(table["student_id"].to_pylist()) for table in tables if len(table)), set())
+    synthetic = release.record.request["kind"] == "pathways"
+    listed = release.candidate.private / "students.parquet" if synthetic else release.candidate.crosswalk
+    students = f"SELECT student_id::VARCHAR AS id FROM {sql.parquet([listed])}"
     # A student who asks will give the id on their card, which need not be the one that the release went by.
-    aliases = pq.read_table(Snapshot(release.workspace, release.record.last("ingested")["snapshot"]).folder / ALIASES)
-    pairs = zip(aliases["student_id"].to_pylist(), aliases["alias"].to_pylist(), strict=True)
-    students |= {alias for student, alias in pairs if student in students}
-    path = release.folder / INCLUDED
-    write_text(path, json.dumps({"format": INCLUDED_FORMAT, "students": sorted(map(_hasher(release), students))}))
+    snapshot = Snapshot(release.workspace, release.record.last("ingested")["snapshot"])
+    aliases = f"SELECT alias FROM {sql.parquet([snapshot.folder / ALIASES])} WHERE student_id IN ({students})"
+    with sql.connect(spill_in=release.workspace.folder("scratch")) as connection:
+        ids = connection.execute(f"SELECT DISTINCT {loosely('id')} FROM ({students} UNION {aliases})").fetchall()
+    hashed, path = _hasher(release), release.folder / INCLUDED
+    write_text(path, json.dumps({"format": INCLUDED_FORMAT, "students": sorted(hashed(id) for (id,) in ids)}))
     return file_digest(path)
 
 
-def includes(release: Release, record: Record, student: str) -> bool:
-    return _hasher(release)(student) in read_included(release, record)
+def including(student: str, records: list[Record], workspace: Workspace) -> list[Record]:
+    """The releases that may have left and drew on this student, however a spreadsheet has respelled the id."""
+    from campusgate.warehouse import sql
+    from campusgate.warehouse.snapshot import loosely
+
+    with sql.connect() as connection:
+        id = sql.scalar(connection, f"SELECT {loosely(sql.text(student))}")
+    left = [(Release(record.id, workspace), record) for record in records if record.may_have_left]
+    return [record for release, record in left if _hasher(release)(id) in read_included(release, record)]
 
 
 def read_included(release: Release, record: Record) -> list[str]:
@@ -43,6 +51,4 @@ def read_included(release: Release, record: Record) -> list[str]:
 
 def _hasher(release: Release) -> Callable[[object], str]:
     key = release.workspace.derive("included", release.id)
-    return lambda student: hashlib.blake2b(
-        str(student).strip().casefold().encode(), key=key, digest_size=12
-    ).hexdigest()
+    return lambda student: hashlib.blake2b(str(student).encode(), key=key, digest_size=12).hexdigest()

@@ -28,7 +28,7 @@ def publish(release: Release, credentials: CredentialSource = Credentials.from_e
         if record.delivered_to:
             log.info("Release %s was published before; nothing was sent", release.id)
             return record.delivered_to
-        if record.may_have_left:
+        if record.all("delivering"):
             # Whatever has been decided since, the ledger must learn what a delivery that was cut short left behind.
             with _delivery(release, credentials) as delivery:
                 if _settle(release, delivery):
@@ -52,6 +52,11 @@ def _delivery(release: Release, credentials: CredentialSource) -> AbstractContex
 
 
 def _send(release: Release, record: Record, delivery: Delivery) -> None:
+    if delivery.lacks_folder() and _has_delivered_beside(release, delivery.location):
+        raise Unavailable(
+            f"{delivery.recipient.destination} took earlier releases and is gone, as if a disk were not mounted. "
+            "Bring it back, or make the folder, and publish again."
+        )
     if delivery.is_taken():
         raise Refused(f"{delivery.location} exists already, and is not this release. Move it away.")
     files = pack(_approved_bytes(release, record), record, delivery.recipient, release.workspace)
@@ -71,10 +76,15 @@ def _send(release: Release, record: Record, delivery: Delivery) -> None:
     release.note("published", **place)
 
 
+def _has_delivered_beside(release: Release, location: str) -> bool:
+    places = (record.delivered_to or "" for record in release.ledger.records())
+    return any(place.rpartition("/")[0] == location.rpartition("/")[0] for place in places)
+
+
 def _settle(release: Release, delivery: Delivery) -> bool:
     """Record an earlier attempt's arrival, or remove what it left half done."""
     manifest = hashlib.sha256(delivery.manifest() or b"").hexdigest()
-    arrived = any(attempt.details["manifest"] == manifest for attempt in release.record.attempts)
+    arrived = any(attempt.details["manifest"] == manifest for attempt in release.record.all("delivering"))
     if arrived:
         release.note("found_delivered", location=delivery.location, manifest=manifest)
     else:
