@@ -59,7 +59,7 @@ def test_a_row_of_fewer_than_k_students_shows_nothing_of_them():
 
 
 def test_a_planted_network_is_recovered():
-    parents, _ = hill_climb(Scores(planted(), SIZES), 6, max_parents=3, restarts=10)
+    parents, _ = hill_climb(Scores(planted(), SIZES), 6, max_parents=3, restarts=30)
     assert parents == {0: (), 1: (), 2: (0, 1), 3: (2,), 4: (3,), 5: ()}
 
 

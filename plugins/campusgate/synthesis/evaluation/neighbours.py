@@ -24,7 +24,9 @@ class Nearest(NamedTuple):
 def facts(pathways: Pathways) -> sparse.csr_array:
     """By student and fact: each attribute's level, each term's, and each course alone, with its term and its grade."""
     schema, term = pathways.schema, np.arange(pathways.schema.terms)[:, None]
-    families = [(pathways.fixed[:, [at]], 0, len(variable.labels)) for at, variable in enumerate(schema.fixed)]
+    families: list[tuple[np.ndarray, np.ndarray | int, int]] = [
+        (pathways.fixed[:, [at]], 0, len(variable.labels)) for at, variable in enumerate(schema.fixed)
+    ]
     families.append((np.where(pathways.enrolled, term.T, EMPTY), 0, schema.terms))
     for at, variable in enumerate(schema.termly):
         families.append((pathways.termly[:, :, [at]], term * len(variable.labels), schema.terms * len(variable.labels)))

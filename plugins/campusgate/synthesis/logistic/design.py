@@ -10,6 +10,7 @@ from campusgate.synthesis.pathways import EMPTY, Pathways
 
 PARTS: tuple[Part, ...] = get_args(Part)
 TOGETHER, PLACES_LEFT = "also this term", "places left"
+UNLISTED = {"shared", "type", "trait"}  # roles that the kernel finds by itself
 PLACES = ["1", "2", "3", "4+"]
 
 
@@ -69,7 +70,7 @@ class _Recorder:
         if choice.variable not in self.variables:
             self._lay_out(choice, parents)
         count, shared = len(choice.who), [parent.values for parent in parents if parent.role == "shared"]
-        rows, values = self._features(choice, [parent for parent in parents if parent.role not in {"shared", "type"}])
+        rows, values = self._features(choice, [parent for parent in parents if parent.role not in UNLISTED])
         present, picks = values != 0, recorded if recorded.ndim == 2 else recorded[:, None]
         features, picked = present.sum(axis=1), (picks != EMPTY).sum(axis=1)
         states = np.hstack(shared).ravel() if shared else np.empty(0, dtype=np.uint8)
@@ -109,7 +110,7 @@ class _Recorder:
     def _lay_out(self, choice: Choice, parents: list[Parent]) -> None:
         wanted = [(parent.name, parent.labels, parent.role) for parent in parents]
         if choice.counts is not None:
-            wanted += [(TOGETHER, choice.options, "pair"), (PLACES_LEFT, PLACES, "detail")]
+            wanted += [(TOGETHER, choice.options, "same term"), (PLACES_LEFT, PLACES, "same term")]
         for name, labels, role in sorted(wanted, key=lambda parent: parent[2] == "shared"):
             if role in self.roles and (choice.variable, name) not in self.blocks:
                 block = Block(choice.variable, name, labels, choice.options, role, choice.part, self.row_count)

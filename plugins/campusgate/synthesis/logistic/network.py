@@ -3,7 +3,7 @@
 `walk` is the only statement of them. Fitting, sampling and explaining each pass it a different chooser.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 import numpy as np
@@ -17,8 +17,8 @@ TYPE = "student type"
 STANDINGS, STANDING_CUTS = ["none", "very poor", "poor", "fair", "good"], [-1, -0.5, 0.3]
 # What a variable is about. Private training clips each part by itself.
 Part = Literal["attributes", "attendance", "term attributes", "courses", "grades"]
-# How freely a parent's weights may move; see `training`.
-Role = Literal["base", "shared", "main", "type", "detail", "pair"]
+# How freely a parent's weights may move. The hidden type is `type` where it bears on courses, and `trait` elsewhere.
+Role = Literal["base", "shared", "strong", "main", "type", "trait", "detail", "pair", "same term"]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def walk(pathways: Pathways, types: int, chooser: Chooser) -> None:
         known.append(_attribute(variable, pathways.fixed[:, at]))
     names = [str(number + 1) for number in range(types)]
     drawn = chooser.choose(Choice(TYPE, "attributes", names, everyone, list(known)), np.full(len(pathways), EMPTY))
-    known.append(Parent(TYPE, names, drawn, "type"))
+    known.append(Parent(TYPE, names, drawn, "trait"))
     progress = Progress(pathways)
     for _ in range(schema.terms):
         _Term(progress, known, chooser).walk()
@@ -102,7 +102,13 @@ class _Term:
             self._termly(at)
 
     def _choice(self, variable: str, part: Part, options: list[str], who: np.ndarray, more: list[Parent]) -> Choice:
-        return Choice(variable, part, options, who, [parent.of(who) for parent in [*self.known, *more]])
+        roles: dict[str, Role] = {f"last {variable}": "strong"}
+        if part == "courses":
+            roles |= {TYPE: "type", "record": "detail"}
+        elif part != "grades":
+            roles["term"] = "strong"
+        parents = [replace(one.of(who), role=roles.get(one.name, one.role)) for one in [*self.known, *more]]
+        return Choice(variable, part, options, who, parents)
 
     def _attend(self) -> None:
         enrolled, progress, term = self.pathways.enrolled, self.progress, self.term
@@ -146,8 +152,18 @@ class _Term:
             for parent in self.known[1 : 1 + len(self.schema.fixed)]
         ]
         if self.schema.courses:
-            more += [self._subjects(), Parent("credit", self.schema.course_names, progress.credit, "pair")]
-            more += self._results("last term", progress.last_grades)
+            passed = progress.credit.sum(axis=1) + self.schema.passes[self.pathways.grades[:, self.term]].sum(
+                axis=1
+            ) * (at in self.schema.results)
+            more += [
+                _amounts(
+                    "pace",
+                    {"passes ahead of half a full load": passed / 3 - (self.term + 1) * self.schema.max_load / 6},
+                ),
+                Parent("passed in subject", self.schema.subjects, progress.subject_reached > 0, "strong"),
+                Parent("credit", self.schema.course_names, progress.credit, "pair"),
+            ]
+            more += [replace(parent, role="main") for parent in self._results("last term", progress.last_grades)]
         choice = self._choice(variable.name, "term attributes", variable.labels, self.who, more)
         levels[self.who] = self.chooser.choose(choice, levels[self.who])
         self.known.append(_attribute(variable, levels))
@@ -157,9 +173,9 @@ class _Term:
         usual = np.where(progress.attended, progress.subject_taken.sum(axis=1) / progress.attended.clip(1), EMPTY)
         labels = [f"{half / 2:g}" for half in range(2 * schema.max_load + 1)]
         more = [
-            *self._results("last term", progress.last_grades),
+            *(replace(parent, role="main") for parent in self._results("last term", progress.last_grades)),
             *self._rhythm(),
-            Parent("mean load", labels, np.where(usual < 0, EMPTY, (2 * usual).round()).astype(int)),
+            Parent("mean load", labels, np.where(usual < 0, EMPTY, (2 * usual).round()).astype(int), "strong"),
         ]
         options = [str(count) for count in range(schema.min_load, schema.max_load + 1)]
         choice = self._choice("load", "attendance", options, self.who, more)
@@ -177,8 +193,8 @@ class _Term:
             _eligibility(progress),
             _footing(progress),
         ]
-        parents = [parent.of(who) for parent in [*self.known, *more]]
-        choice = Choice("course", "courses", names, who, parents, counts=load[who], credit=progress.credit[who])
+        choice = self._choice("course", "courses", names, who, more)
+        choice = replace(choice, counts=load[who], credit=progress.credit[who])
         self.pathways.courses[who, self.term] = self.chooser.choose(choice, self.pathways.courses[who, self.term])
 
     def _grades(self) -> None:
@@ -206,7 +222,7 @@ class _Term:
             choice = self._choice("grade", "grades", schema.grade.labels, who, [])
             parents = [
                 *choice.parents,
-                Parent("course", schema.course_names, course),
+                Parent("course", schema.course_names, course, "strong"),
                 Parent("subject", schema.subjects, subject),
                 _amounts("grades so far", amounts),
                 Parent("this term so far", STANDINGS, self._standing(so_far), "detail"),
@@ -260,8 +276,8 @@ def _count(name: str, counts: np.ndarray, most: int, role: Role = "main") -> Par
     return Parent(name, [*map(str, range(most)), f"{most}+"], counts.clip(0, most).astype(int), role)
 
 
-def _amounts(name: str, amounts: dict[str, np.ndarray]) -> Parent:
-    return Parent(name, list(amounts), np.column_stack(list(amounts.values())).astype(np.float32))
+def _amounts(name: str, amounts: dict[str, np.ndarray], role: Role = "strong") -> Parent:
+    return Parent(name, list(amounts), np.column_stack(list(amounts.values())).astype(np.float32), role)
 
 
 def _record(progress: Progress) -> Parent:
@@ -273,7 +289,7 @@ def _record(progress: Progress) -> Parent:
         "courses passed": progress.credit.sum(axis=1) / 16,
         "terms missed": (progress.term - progress.attended) / 3,
     }
-    return _amounts("record", amounts)
+    return _amounts("record", amounts, "main")
 
 
 def _eligibility(progress: Progress) -> Parent:

@@ -38,5 +38,5 @@ def _shapes(schema: Schema) -> dict[str, list[np.ndarray]]:
     if schema.courses:
         subjects = [schema.subject_of == subject for subject in range(len(schema.subjects))]
         shapes["course"] = [*subjects, schema.difficulty == 1, schema.difficulty]
-        shapes["grade"] = [np.ones(len(schema.grades)), schema.merits[:-1], schema.withdrawals[:-1]]
+        shapes["grade"] = [*(schema.merits[:-1] ** power for power in range(3)), schema.withdrawals[:-1]]
     return shapes

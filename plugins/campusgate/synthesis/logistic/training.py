@@ -15,7 +15,17 @@ from campusgate.synthesis.pathways import Pathways
 ROLES: tuple[Role, ...] = get_args(Role)
 THREADS = 2  # fixed, so that the weights do not depend on the machine
 LARGEST_WEIGHT = 15.0
-START_SPREAD, COURSES = 0.4, PARTS.index("courses")
+PLAIN_SCALES: dict[Role, float] = {
+    "base": 1,
+    "shared": 1,
+    "strong": 0.8,
+    "main": 0.5,
+    "type": 0.9,
+    "trait": 0.7,
+    "detail": 0.4,
+    "pair": 0.3,
+    "same term": 0.5,
+}
 NO_BOUNDS = np.empty(0)
 
 
@@ -66,6 +76,7 @@ class Regime(Protocol):
     types: int
     steps: int
     rate: float
+    averaged: float  # the share of the steps, at the end, whose weights are averaged
     scales: dict[Role, float]
 
     def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -82,6 +93,7 @@ class Plain:
     types: int
     steps: int
     rate: float = 0.2
+    averaged: float = 0.3
     batch: int = 300
 
     @classmethod
@@ -90,7 +102,7 @@ class Plain:
         return cls(types=int(np.clip(count // 800, 2, 24)), steps=int(np.clip(count // 22, 200, 1200)))
 
     def __post_init__(self) -> None:
-        self.scales: dict[Role, float] = {"base": 1, "shared": 1, "main": 0.5, "type": 0.9, "detail": 0.4, "pair": 0.3}
+        self.scales: dict[Role, float] = PLAIN_SCALES
         self._waiting = np.empty(0, dtype=int)
 
     def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -107,11 +119,13 @@ def train(gradients: Gradients, regime: Regime, random: np.random.Generator) -> 
     from torch.optim.adam import adam  # The Adam class would load torch's compiler, which takes longer than a fit.
 
     # The types must start apart, or they would all learn the same.
-    start = random.normal(0, 1, len(gradients.scales)) * gradients.by_role({"type": 1}) / gradients.scales
-    start = START_SPREAD * (start - gradients.patterns.departure(start)) * np.where(gradients.parts == COURSES, 3, 1)
+    start = (
+        random.normal(0, 1, len(gradients.scales)) * gradients.by_role({"type": 1.2, "trait": 0.4}) / gradients.scales
+    )
+    start -= gradients.patterns.departure(start)
     parameters = torch.tensor(start, dtype=torch.float32)
     mean, square, average = (torch.zeros_like(parameters) for _ in range(3))
-    count, settled = torch.tensor(0.0), int(0.7 * regime.steps)
+    count, settled = torch.tensor(0.0), int((1 - regime.averaged) * regime.steps)
     settings = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": True}
     for step in range(regime.steps):
         ascent = torch.from_numpy(regime.ascent(gradients, parameters.numpy(), random).astype(np.float32))

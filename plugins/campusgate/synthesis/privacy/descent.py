@@ -14,12 +14,24 @@ STEPS = 300
 # How the squared length of a student's contribution is divided among the parts that a model has.
 EMPHASIS = {"attributes": 0.04, "attendance": 0.14, "term attributes": 0.12, "courses": 0.6, "grades": 0.22}
 BOUNDS_SHARE = 0.02  # of that squared length, for learning the bounds
-CLIPPED = 0.3  # the share of students at which each bound aims
-SCALES: dict[Role, float] = {"base": 1.5, "shared": 1.5, "main": 0.6, "type": 1.0, "detail": 0.3, "pair": 0.15}
+CLIPPED = 0.2  # the share of students at which each bound aims
+# Every parent lengthens a student's gradient and so adds noise to all. Pairs of courses across terms cost too much, and
+# the hidden type is learned only if it is kept for the choice of courses.
+SCALES: dict[Role, float] = {
+    "base": 1.2,
+    "shared": 0.8,
+    "strong": 1.2,
+    "main": 0.4,
+    "type": 2.2,
+    "detail": 0.15,
+    "same term": 0.8,
+}
 
 # Towards zero, and towards the expected patterns, in deviations of the noise.
-PULLS: dict[Role, float] = {"main": 0.04, "type": 0.02, "detail": 0.1, "pair": 0.2}
-PATTERN_PULLS: dict[Role, float] = {"main": 0.5, "type": 0.4, "detail": 0.6, "pair": 0.3}
+PULLS: dict[Role, float] = {"strong": 0.03, "main": 0.06, "type": 0.02, "detail": 0.1, "same term": 0.08}
+PATTERN_PULLS: dict[Role, float] = {"strong": 0.3, "main": 0.75, "type": 0.6, "detail": 0.9, "same term": 0.75}
+NOISY = 0.003  # noise for each student in a batch, past which links within a term cost more than they give
+BEYOND_NOISE = 0.6  # a departure from the patterns that is plainly real, past which the pull lets go
 
 
 @dataclass
@@ -31,18 +43,25 @@ class Private:
     types: int = 8
     steps: int = STEPS
     sampling_rate: float = SAMPLING_RATE
-    rate: float = 0.1
+    rate: float = 0.14
+    averaged: float = 0.6
     pulls: dict[Role, float] = field(default_factory=PULLS.copy)
     pattern_pulls: dict[Role, float] = field(default_factory=PATTERN_PULLS.copy)
     scales: dict[Role, float] = field(default_factory=SCALES.copy)
     bounds: np.ndarray = field(default_factory=lambda: np.full(len(PARTS), 5.0))
 
+    def __post_init__(self) -> None:
+        if self.deviation / (self.sampling_rate * self.students) > NOISY:
+            self.scales = {role: scale for role, scale in self.scales.items() if role != "same term"}
+            self.rate *= 0.75
+
     def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
         total, excess = self.noisy_sums(gradients, parameters, random)
         self.bounds = self.bounds * np.exp(0.3 * (excess / (self.sampling_rate * self.students)).clip(-0.5, 0.5))
         # Without a pull to zero, weights that the students say little about would wander with the noise.
-        pull = gradients.by_role(self.pulls) * parameters
-        pull += gradients.by_role(self.pattern_pulls) * gradients.patterns.departure(parameters)
+        pull = gradients.by_role(self.pulls) * parameters / (1 + (parameters / (3 * BEYOND_NOISE)) ** 2)
+        departure = gradients.patterns.departure(parameters)
+        pull += gradients.by_role(self.pattern_pulls) * departure / (1 + (departure / BEYOND_NOISE) ** 2)
         return total - self.deviation * pull
 
     def noisy_sums(

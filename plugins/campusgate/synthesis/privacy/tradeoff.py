@@ -25,7 +25,8 @@ def tradeoff(
     """Every model is judged in the terms of the one without privacy, so what a private one leaves out counts."""
     plain = options.without_privacy()
     reference = Synthesiser(options=plain, k=k, random_state=seed).fit(training)
-    real, found = reference.transform(control), {}
+    real = reference.transform(control)
+    found: Tradeoff = {}
     for epsilon in [None, *sorted(set(epsilons))]:
         fitted = reference
         if epsilon is not None:
