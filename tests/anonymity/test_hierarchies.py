@@ -25,6 +25,7 @@ AGES = [str(age) for age in [*range(18, 60)] * 5 + [95]]
         ),
         ("age", ["21", *AGES], ["21", "20 to 24", "20 to 29", "20 to 39", "0 to 39"]),
         ("age", ["95", *AGES], ["95", "55 or more", "50 or more", "40 or more", "40 or more"]),
+        ("mark", ["21%", *(f"{age} %" for age in AGES)], ["21%", "20 to 24", "20 to 29", "20 to 39", "0 to 39"]),
         ("club", list("dccbbbaaaa"), ["d", "(other)", "(other)"]),
     ],
 )

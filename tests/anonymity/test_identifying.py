@@ -79,5 +79,10 @@ def test_the_sources_ids_are_told_from_counts(ids):
     assert source.found_in(students.map(lambda id: hashlib.md5(f"secret{id}".encode()).hexdigest()), students) is None
 
 
+def test_postcodes_are_not_ids_that_happen_to_cover_them():
+    ids, zips = pd.Series(range(1, 12_000)).astype("str"), pd.Series(RANDOM.integers(10_001, 11_700, 11_999))
+    assert SourceIds(ids.tolist()).found_in(zips.astype("str"), ids) is None
+
+
 def test_one_id_inside_a_note_is_found():
     assert SourceIds(["S001234"]).found_in(pd.Series(["fine", "twin of s001234"]), None) == "student ids"

@@ -52,6 +52,13 @@ def test_the_search_keeps_within_the_inference_limit(institution, students):
     assert released(release)[["club", "effort"]].nunique().tolist() == [1, 4]
 
 
+def test_sex_is_attacked_too_where_the_exports_have_both(institution, students):
+    both = students.assign(sex=students["effort"] % 2)
+    release = institution.run(institution.sources(students=both), {"kind": "records", "quasi_identifiers": "effort"})
+    assert "guess at gender" in release.result("inference").summary and "sex" in release.result("inference").summary
+    assert verdicts(release)["inference"] == "fail" or released(release)["effort"].nunique() == 1
+
+
 def test_a_protected_attribute_needs_the_policys_leave(institution, students):
     sources, spec = institution.sources(students=students), {"kind": "records", "quasi_identifiers": ["Sex", "age"]}
     release = institution.run(sources, spec)

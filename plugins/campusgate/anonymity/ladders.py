@@ -21,7 +21,7 @@ MOST_BANDS = 6  # of a sensitive column
 TAIL = 0.01  # Values beyond this share at either end go into an open band.
 MOST_FIT = 0.8  # A pattern must fit this share of rows. The rest keep their value until the last level.
 
-NUMBER = re.compile(r"[+-]?(\d{1,15}(\.\d*)?|\.\d+)([eE]\+?\d|[eE]-\d\d?)?")
+NUMBER = re.compile(r"[+-]?(\d{1,15}(\.\d*|,\d\d?)?|\.\d+)([eE]\+?\d|[eE]-\d\d?)?( ?%)?")
 ISO_DATE = re.compile(r"(?P<year>\d{4})[-/](?P<month>0[1-9]|1[0-2])([-/]\d\d([ T].*)?)?")
 PACKED_DATE = re.compile(r"(?P<year>(19|20)\d\d)(?P<month>0[1-9]|1[0-2])[0-3]\d")
 LOCAL_DATE = re.compile(r"\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](?P<year>\d{4})( .*)?")
@@ -41,7 +41,7 @@ class Bands(BaseModel):
     top: Decimal | None = None
 
     def labels(self, value: str) -> list[str]:
-        return [self._band(Decimal(value), width) if NUMBER.fullmatch(value) else value for width in self.widths]
+        return [self._band(_number(value), width) if NUMBER.fullmatch(value) else value for width in self.widths]
 
     def _band(self, number: Decimal, width: Decimal) -> str:
         def start(of: Decimal) -> Decimal:
@@ -166,7 +166,7 @@ def _bands(column: pd.Series) -> Bands:
     """Round widths, from about a twentieth of the range to most of it."""
     counts = column.value_counts()
     counts = counts[[bool(NUMBER.fullmatch(value)) for value in counts.index]]
-    numbers = np.repeat(counts.index.astype(float), counts.to_numpy())
+    numbers = np.repeat([float(_number(value)) for value in counts.index], counts.to_numpy())
     low, high = np.quantile(numbers, [TAIL, 1 - TAIL], method="nearest")
     whole = bool((numbers % 1 == 0).all())
     span = (high - low) or np.ptp(numbers) or 1.0
@@ -187,6 +187,10 @@ def _pools(counts: pd.Series) -> Pools:
     size = len(counts)
     kept = sorted({count for count in (size - 2, size // 2, size // 4, size // 16, 1) if 1 <= count <= size - 2})[::-1]
     return Pools(ranks={value: rank for rank, value in enumerate(counts.index[: max(kept, default=0)])}, kept=kept)
+
+
+def _number(value: str) -> Decimal:
+    return Decimal(value.rstrip(" %").replace(",", "."))
 
 
 def _plain(number: Decimal) -> str:

@@ -24,7 +24,8 @@ from campusgate.learning.students import student_folds, student_weights
 MOST_GROUPS = 50
 # Added to the quick attack's figure, round by round. In the last round only the exact ceiling counts.
 MARGINS = (0.0, 0.015, 0.04, math.inf)
-LIMITED = "finer recodings were passed over because they give away a protected attribute"
+SMALL_GROUP = 400  # students, below which chance alone can use up the limit
+LIMITED = "finer recodings were passed over because they may give away"
 
 
 class Secrecy:
@@ -33,7 +34,7 @@ class Secrecy:
         found = {name: find_groups(values, lattice.students, limits.k) for name, values in protected.items()}
         self.groups = {name: groups for name, groups in found.items() if 2 <= len(groups.names) <= MOST_GROUPS}
         self.folds = student_folds(lattice.students, seed, folds=2)
-        self.refused = False
+        self.refused: str | None = None  # the attribute that last ruled a recoding out
 
     def search(
         self, find: Callable[[Accept | None], Recoding | None], assess: Callable[[Recoding, str], Assessment]
@@ -48,7 +49,7 @@ class Secrecy:
                 return last or find(None)
             if last and found.loss == last.loss:
                 continue
-            last = replace(found, caveat=found.caveat or LIMITED) if self.refused else found
+            last = replace(found, caveat=self._caveat(self.refused)) if self.refused else found
             doubtful = [name for name, groups in self.groups.items() if not self._within(found, groups, math.inf, 0.0)]
             if not any(assess(found, name).finding in {"leaks", "exposes", "unproven"} for name in doubtful):
                 break
@@ -56,9 +57,20 @@ class Secrecy:
 
     def _accepts(self, recoding: Recoding, margin: float) -> bool:
         exposed = self.limits.exposed_share / 2 if margin == 0 else 0.0
-        accepted = all(self._within(recoding, groups, margin, exposed) for groups in self.groups.values())
-        self.refused |= not accepted
-        return accepted
+        for name, groups in self.groups.items():
+            if not self._within(recoding, groups, margin, exposed):
+                self.refused = name
+                return False
+        return True
+
+    def _caveat(self, name: str) -> str:
+        groups = self.groups[name]
+        if len(groups.names) == 2 or groups.sizes[-1] >= SMALL_GROUP:
+            return f"{LIMITED} {name}"
+        return (
+            f"{LIMITED} {name}. Its small group {groups.names[-1]} is the hardest to prove safe, so less may be lost "
+            "if that is filled in, or left out with `where`"
+        )
 
     def _within(self, recoding: Recoding, groups: Groups, margin: float, exposed: float) -> bool:
         lattice, limit = self.lattice, self.limits.inference_advantage

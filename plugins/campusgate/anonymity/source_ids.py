@@ -46,7 +46,9 @@ class SourceIds:
             or any(_plain(run) in self.plain for run in re.findall(rf"(?<![\d.])\d{{{LONG},}}", value))
             for value in long
         )
-        return holding >= BEYOND_CHANCE and holding > 0.9 * len(values)
+        # Where ids run on without gaps, so are postcodes and counts: the number next to each is an id too.
+        next_door = sum(value.isdecimal() and len(value) < 7 and str(int(value) + 1) in self.plain for value in long)
+        return holding >= BEYOND_CHANCE and holding > 0.9 * len(values) and next_door < holding / 2
 
     def _are_their_own(self, values: list[str], column: pd.Series, students: pd.Series) -> bool:
         if len(values) < BEYOND_CHANCE:

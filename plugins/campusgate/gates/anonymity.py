@@ -9,6 +9,7 @@ from campusgate.anonymity.harm import find_harm
 from campusgate.anonymity.lattice import ROUNDING
 from campusgate.anonymity.measures import Measures, measure
 from campusgate.anonymity.overlay import JOINED, LINKED, Clash, Overlay
+from campusgate.anonymity.secrecy import LIMITED
 from campusgate.anonymity.shown import Shown
 from campusgate.config.kinds.records import RecordsOptions
 from campusgate.gates import holdings
@@ -20,6 +21,7 @@ from campusgate.reports.charts import bars
 from campusgate.warehouse import sql
 
 MOST_COLUMNS_SHOWN = 12
+MOST_SENSITIVE_VALUES = 30
 USELESS = 0.9  # of the detail lost
 # Column names are stripped, so none of a release can be one of these.
 STUDENT, LINK, POPULATION = " student", " code", " population"
@@ -33,6 +35,11 @@ def check(case: Case) -> GateResult:
     findings = [_alone(case, found)]
     if shown.records:
         findings += _of_records(case, found)
+        findings += [
+            ("flag", f"`{name}` has over {MOST_SENSITIVE_VALUES} values, so knowing one may pick a student out.", "")
+            for name in shown.outcomes
+            if shown.rows[name].nunique() > MOST_SENSITIVE_VALUES
+        ]
     if found.k >= k and (earlier := holdings.of_real_rows(case)):
         try:
             overlay = Overlay(shown, holdings.held(earlier), k, holdings.ids_are_row_numbers(case))
@@ -124,9 +131,12 @@ def _of_records(case: Case, found: Measures) -> list[Finding]:
     if found.sensitive:
         summary = f"Counting `{'` and `'.join(found.sensitive)}` too, {share(found.unique_rows)} of rows are unique."
         findings.append(("pass", summary, ""))
-    if found.k >= case.limits.k and holdings.saved_recoding(case.candidate).loss > USELESS:
+    saved = holdings.saved_recoding(case.candidate)
+    if saved.caveat.startswith(LIMITED):
+        findings.append(("pass", f"{saved.caveat[0].upper()}{saved.caveat[1:]}.", ""))
+    if found.k >= case.limits.k and saved.loss > USELESS:
         summary = f"Nearly all detail had to go, so no useful release of these columns was found. {PATHWAYS}"
-        findings.append(("pass", summary, ""))
+        findings.append(("flag", summary, ""))
     return findings
 
 

@@ -27,6 +27,7 @@ class SavedRecoding(BaseModel):
     levels: dict[str, int] = Field(default_factory=dict)  # empty for a local recoding
     covers: dict[str, list[tuple[str | None, str | None]]] = Field(default_factory=dict)
     loss: float = 0.0
+    caveat: str = ""
 
 
 class Lost(Refused):

@@ -41,11 +41,11 @@ def check(case: Case) -> GateResult | None:
         outcomes += [f"{name} in {old.id}" for name in old.outcomes]
     students = rows[CODE].map(owners)
     with case.connect() as connection:
-        known = attributes(connection, case.withheld).reindex(index=students, columns=case.withheld)
+        known = _true_values(connection, case.withheld).reindex(index=students)
     way_out = case.spec.release.less_revealing
     result = judge(
         rows.drop(columns=CODE),
-        {name: known[name] for name in case.withheld},
+        {name: known[name] for name in known},
         students,
         codes=rows[CODE],
         outcomes=outcomes,
@@ -56,6 +56,15 @@ def check(case: Case) -> GateResult | None:
     if linked:
         result.summary += f" That is with the rows of {', '.join(old.id for old in linked)}, which have the same codes."
     return result
+
+
+def _true_values(connection: sql.Connection, names: list[str]) -> pd.DataFrame:
+    """`sex` stands in for `gender`, so where the exports have both, both are protected."""
+    twins = ["gender", "sex"] if sql.find_column("gender", names) else []
+    found = attributes(connection, list(dict.fromkeys([*names, *twins])))
+    own = found.reindex(columns=names)
+    further = [twin for twin in twins if twin in found and not any(found[twin].equals(own[name]) for name in names)]
+    return own.join(found[further])
 
 
 def _sent_openly(case: Case, names: list[str]) -> GateResult:
@@ -124,7 +133,10 @@ def _judge_one(name: str, found: Assessment, k: int, way_out: str) -> GateResult
         result.remedy = f"Band {name} in the export."
     elif found.finding == "no groups":
         result.summary = f"The data lacks {name}, or lacks two groups of {k} students, so no guess can be tested."
-        result.remedy = f"Add {name} to the export of students (it will not leave), or widen the cohort."
+        result.remedy = (
+            f"Add {name} to the export of students (it will not leave), band it if it has many rare values, or widen "
+            "the cohort. For a cohort of one group, list it in the spec, with `disclose` in the policy."
+        )
     else:
         whole = found.whole
         result.value, result.low, result.high = (float(end.max()) for end in (whole.value, whole.low, whole.high))

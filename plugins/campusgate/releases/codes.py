@@ -16,7 +16,7 @@ CODES_FORMAT = 1
 def codes_for(case: Case, keys: pd.DataFrame) -> pd.Series:
     """A code for each row of `keys`: student_id, and whatever else tells a student's rows apart.
 
-    A linkable recipient gets the same code again: the student's own where each has one row, and else the row's.
+    A linkable recipient gets the same code again: the student's own if they have one row, and else the row's.
     """
     codes = _stored(case, keys) if case.recipient.linkable else random_codes(len(keys))
     return pd.Series(codes, index=keys.index, name=CODE, dtype="str")
@@ -31,11 +31,12 @@ def random_codes(count: int) -> list[str]:
 def _stored(case: Case, keys: pd.DataFrame) -> list[str]:
     """Kept under keyed digests, so that the file alone names nobody."""
     workspace, recipient = case.snapshot.workspace, case.spec.recipient
-    keys = keys[["student_id"]] if keys["student_id"].is_unique else keys[sorted(keys)].astype("str")
+    keys = keys[["student_id", *sorted(keys.columns.drop("student_id"))]].astype("str")
+    several = keys["student_id"].duplicated(keep=False)
     turns = keys.groupby(list(keys), dropna=False).cumcount()
     owners = [
-        workspace.derive("code", recipient, *key, str(turn))[:16].hex()
-        for key, turn in zip(keys.itertuples(index=False), turns, strict=True)
+        workspace.derive("code", recipient, *((*key, str(turn)) if apart else key[:1]))[:16].hex()
+        for key, turn, apart in zip(keys.itertuples(index=False), turns, several, strict=True)
     ]
     path = workspace.folder("codes") / f"{digest(recipient)[:16]}.json"
     with workspace.lock(f"codes-{path.stem}"):

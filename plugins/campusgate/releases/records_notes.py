@@ -40,7 +40,9 @@ def notes(case: Case, lattice: Lattice, found: Recoding) -> list[str]:
     if lattice.repeated:
         said.append("A student's rows share one code." if lattice.linked else "Each row has its own code.")
     if case.recipient.linkable:
-        said.append("The codes are the same in every release to this recipient.")
+        said.append(
+            "A student with one code here has that code in every release to this recipient in which they have one."
+        )
     return said
 
 
@@ -61,9 +63,9 @@ def details(
     ]
     proof = f"It is not proven optimal: {found.caveat}." if found.caveat else "No full-domain recoding loses less."
     suppressed = int((~found.kept).sum()) - found.held_back
-    left_out = f"Of {students(lattice.size, k)} rows, {students(suppressed, k)} were suppressed"
+    left_out = f"Rows suppressed: {_about(suppressed, k)}"
     if found.held_back:
-        left_out += f" and {students(found.held_back, k)} held back for the sake of earlier releases"
+        left_out += f"; held back for the sake of earlier releases: {_about(found.held_back, k)}"
     blocks: list[Block] = [
         Table(title="What each column lost", header=["Column", "Hierarchy", "What leaves", "Detail lost"], rows=rows),
         Note(
@@ -97,8 +99,11 @@ def _by_group(equity: pd.DataFrame, lattice: Lattice, found: Recoding, k: int) -
         groups = find_groups(values, lattice.students, k)
         for at, (group, size) in enumerate(zip(groups.names, groups.sizes, strict=True)):
             lost = len(np.unique(lattice.students[(groups.of_row == at) & ~found.kept]))
-            # Exact counts beside the total would give a small one away.
-            about = round(lost / k) * k
-            shown = f"about {about:,} ({about / size:.0%})" if lost >= k else students(lost, k)
-            rows.append([f"{name}: {group}", f"{size:,}", shown])
+            part = f" ({round(lost / k) * k / size:.0%})" if lost >= k else ""
+            rows.append([f"{name}: {group}", _about(size, k), _about(lost, k) + part])
     return rows
+
+
+def _about(count: int, k: int) -> str:
+    """Exact counts beside a total would give a small one away."""
+    return f"about {round(count / k) * k:,}" if count >= k else students(count, k)

@@ -81,6 +81,7 @@ class _Builder:
             levels=dict(zip(lattice.columns, found.node, strict=True)) if found.node else {},
             covers=dict(self._covers(found.levels)),
             loss=found.loss,
+            caveat=found.caveat,
         )
         fitting = population(roster, self.hierarchies, found.levels)
         keys = self.keys[kept].join(codes).drop_duplicates(CODE)
