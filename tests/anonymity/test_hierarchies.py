@@ -43,7 +43,10 @@ def test_bands_nest_and_sensitive_ones_are_few(scale):
     assert 2 <= column.map(sensitive_bands(column).labels).str[0].nunique() <= 6
 
 
-@pytest.mark.parametrize("text", ["a;x;*\nb;x;*", "\ufeffa, x ,*\r\n\r\nb,x,*\r\n", '"a"\t"x"\t*\nb\tx\t*\n\t\t\n'])
+@pytest.mark.parametrize(
+    "text",
+    ["a;x;*\nb;x;*", "sep=;\n;a;x;*;\n;b;x;*;", "\ufeffa, x ,*\r\n\r\nb,x,*\r\n", '"a"\t"x"\t*\nb\tx\t*\n\t\t\n'],
+)
 def test_a_hierarchy_is_read_as_people_save_it(tmp_path, text):
     (tmp_path / "h.csv").write_bytes(text.encode())
     assert read_hierarchy(tmp_path / "h.csv") == {"a": ("a", "x", "*"), "b": ("b", "x", "*")}

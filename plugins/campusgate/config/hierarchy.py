@@ -1,6 +1,7 @@
 """Hierarchies in ARX's format: a line for each value, coarser rightwards, as in `19;18-19;18-24;*`."""
 
 import csv
+import io
 from pathlib import Path
 
 from campusgate.errors import BadInput
@@ -43,11 +44,12 @@ def _lines(path: Path) -> dict[int, list[str]]:
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path}: no such hierarchy file, or one over {MAX_BYTES:,} bytes. Check the path.")
         text = path.read_text(encoding="utf-8-sig")
-        lines = text.split("\n")
         separator = next((mark for mark in ";\t," if mark in text.lstrip().partition("\n")[0]), ";")
-        rows = ([cell.strip() for cell in cells] for cells in csv.reader(lines, delimiter=separator))
+        rows = ([cell.strip() for cell in cells] for cells in csv.reader(io.StringIO(text), delimiter=separator))
         if "\0" not in text:
-            return {number: cells for number, cells in enumerate(rows, start=1) if any(cells)}
+            lines = {number: cells for number, cells in enumerate(rows, start=1) if any(cells) and cells[0] != "sep="}
+            used = {at for cells in lines.values() for at, cell in enumerate(cells) if cell}
+            return {number: [cell for at, cell in enumerate(cells) if at in used] for number, cells in lines.items()}
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from None
     except (UnicodeError, csv.Error):
