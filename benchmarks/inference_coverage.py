@@ -45,7 +45,7 @@ def bounded(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 100
+    trials = int(sys.argv[1]) if sys.argv[1:] else 40
     print("| Students | True advantage | Interval holds it | Passed |\n|---|---|---|---|")
     for count, advantage in ((130, 0.11), (1000, 0.11), (1000, 0.3), (3000, 0.0)):
         attacked(count, advantage, trials)

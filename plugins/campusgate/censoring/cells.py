@@ -154,7 +154,7 @@ class CellTree:
 
     def _leaks(self, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """For each step, the cell's part in every budget."""
-        whole, others, exposed = [np.zeros((QUANTILES, 0))], [], []
+        whole, others, exposed = ([np.zeros((QUANTILES, 0))] for _ in range(3))
         for groups in self.cohort.protected.values():
             totals = np.array(groups.sizes)
             members = [self.weights[rows] * (groups.of_row[rows] == group) for group in range(len(totals))]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from campusgate.censoring.censor import Sample
-from campusgate.censoring.saving import METHODS
+from campusgate.censoring.saving import METHODS, new_censor
 from campusgate.censoring.usefulness import balanced_accuracy, score
 from campusgate.leakage.attack import Attack
 from campusgate.leakage.attackers import boosted_trees
@@ -40,12 +40,12 @@ def compare_methods(sample: Sample, summaries: list[str], **settings: Any) -> li
         return max((float(attack.value.max()) for attack in attacks), default=0.0)
 
     points = [Point("none", False, utility(sample.features, sample.students >= 0), attacked(sample.features))]
-    for method, kind in METHODS.items():
-        censor = kind(**settings, **({"summaries": summaries} if kind.may_equalise else {}))
+    for method in METHODS:
+        censor = new_censor(method, summaries, **settings)
         cells = censor.fit_transform(sample)
         ceiling = max((ceiling.exact for ceiling in censor.ceilings_.values()), default=0.0)
         points.append(Point(method, True, utility(cells, censor.unseen_), ceiling))
-        if not kind.may_equalise:
+        if not censor.may_equalise:
             columns = censor.represent(sample.features)
             points.append(Point(method, False, utility(columns, censor.unseen_), attacked(columns)))
     return points

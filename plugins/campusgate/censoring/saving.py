@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, astuple
+from typing import Any
 
 from campusgate.censoring.adversarial import AdversarialCensor
 from campusgate.censoring.cells import Cut
@@ -16,6 +17,11 @@ METHODS: dict[str, type[Censor]] = {
     "adversarial": AdversarialCensor,
     "selection": SelectionCensor,
 }
+
+
+def new_censor(method: str, summaries: list[str], **settings: Any) -> Censor:
+    """`summaries` serve the certified method alone."""
+    return CertifiedCensor(summaries=summaries, **settings) if method == "certified" else METHODS[method](**settings)
 
 
 def dumps(censor: Censor) -> str:

@@ -86,7 +86,11 @@ def print_release(summary: dict[str, Any], as_json: bool) -> None:
     for label, key in (("Report", "report"), ("Delivered to", "delivered_to")):
         if summary[key]:
             typer.echo(f"{label}: {summary[key]}")
-    if state == "awaiting approval":
+    if summary["delivery_in_doubt"]:
+        typer.echo(
+            f"A delivery was cut short and may have arrived. To find out: campusgate publish {summary['release']}"
+        )
+    elif state == "awaiting approval":
         more = summary["approvals_needed"] - len(summary["votes"])
         typer.echo(f"Next, from {more} more of the reviewers: campusgate approve {summary['release']} --key FILE")
     elif state == "approved":

@@ -26,9 +26,24 @@ MAX_BYTES = 1_000_000
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True, allow_inf_nan=False)
 
+    shorthand: ClassVar[str | None] = None  # the key whose value may be written in place of the whole mapping
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        reference = handler(core)
+        schema = handler.resolve_ref_schema(reference)
+        if schema["type"] == "object":
+            schema["type"] = ["object", "string"] if cls.shorthand else "object"
+            # A key with nothing after it takes its default.
+            for name in schema["properties"].keys() - set(schema.get("required", [])):
+                schema["properties"][name] = {"anyOf": [schema["properties"][name], {"type": "null"}]}
+        return reference
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys_with_values(cls, given: Any) -> Any:
+        if cls.shorthand and isinstance(given, str):
+            return {cls.shorthand: given}
         if not isinstance(given, dict):
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]

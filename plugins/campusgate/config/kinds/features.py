@@ -1,7 +1,7 @@
 """`kind: features`: what students did, with the outcomes to be predicted from it."""
 
 from datetime import date
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,16 +13,13 @@ DEFAULT_FEATURES: list[FeatureSet] = ["engagement", "time"]
 
 
 class Target(Settings):
+    shorthand: ClassVar = "column"
+
     column: Text
     positive: OneOrMore[Text] = Field(default_factory=list)
     at_least: float | None = None
     above: Literal["class_median"] | None = None
     next_terms: int | None = Field(None, ge=1, le=24)  # take the mean over so many terms after the row's own
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, given: Any) -> Any:
-        return {"column": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _has_one_rule(self) -> Self:

@@ -99,8 +99,7 @@ def _censor(case: Case, cohort: FeatureCohort, shown: pd.DataFrame, draft: Draft
         released = censor.transform(replace(sample, features=known))
         draft.notes.append(f"The censor was fitted for release {options.censor}, and applied to these students.")
     else:
-        summaries = {"summaries": list(totals)} if options.method == "certified" else {}
-        censor = saving.METHODS[options.method](**settings, **summaries)
+        censor = saving.new_censor(options.method, list(totals), **settings)
         released = censor.fit_transform(sample)
     meanings = cohort.meanings | {name: engagement.meaning(name) for name in totals} | censor.meanings()
     draft.meanings |= {name: f"{meanings.get(name, name)}; the mean of the student's cell" for name in released}
