@@ -11,7 +11,7 @@ PORT ?= 8080
 	touch $@
 
 demo: .venv/ready
-	$(BIN)/python scripts/demo.py
+	$(BIN)/python -m scripts.demo
 
 airflow: .venv/ready
 	$(BIN)/python -m scripts.local_airflow --port $(PORT)

@@ -1,7 +1,6 @@
 """Runs the real DAGs on the sample university, in demo/, as an institution would."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -10,17 +9,10 @@ from pathlib import Path
 
 import yaml
 
-ROOT = Path(__file__).resolve().parent.parent
+from scripts.local_airflow import REVIEWERS, ROOT, environment
+
 DEMO = ROOT / "demo"
-REVIEWERS = ("ben", "cai")
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "CAMPUSGATE"))} | {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    "CAMPUSGATE_HOME": str(DEMO / "workspace"),
-    "CAMPUSGATE_POLICY": str(DEMO / "include" / "policy.yml"),
-    "AIRFLOW_HOME": str(DEMO / "airflow"),
-    "AIRFLOW__CORE__DAGS_FOLDER": str(DEMO / "dags"),
-    "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
-}
+ENVIRONMENT = environment(DEMO, port=8080)  # No server is started.
 
 
 def campusgate(*arguments: str) -> None:
