@@ -6,11 +6,11 @@ from campusgate.errors import BadInput
 from campusgate.synthesis.evaluation.distances import broken_rules, discriminate, load_distance
 from campusgate.synthesis.evaluation.outcomes import persistence
 from campusgate.synthesis.explanation import what_if
-from campusgate.synthesis.logistic.training import Gradients, Plain
+from campusgate.synthesis.logistic.training import PLAIN_SCALES, Gradients
 from campusgate.synthesis.pathways import encode
 from campusgate.synthesis.scenario import Scenario
 from campusgate.synthesis.synthesiser import Synthesiser
-from tests.synthesis.college import fitted, histories
+from tests.synthesis.college import fitted, histories, options
 
 both = pytest.mark.parametrize("model", ["logistic", "tables"])
 
@@ -92,9 +92,10 @@ def test_the_kernels_gradient_agrees_with_autograd():
     """With one type and one course a term there is nothing to draw, so the two must agree exactly."""
     import torch
 
-    real = fitted("logistic").transform(histories())[:12]
+    synthesiser = Synthesiser(options=options(terms=3))
+    real = encode(synthesiser.fit_schema(histories()), synthesiser.schema_)[:12]
     real.courses[:, :, 1:] = real.grades[:, :, 1:] = -1
-    scales = dict.fromkeys(Plain().scales, 1.0)
+    scales = dict.fromkeys(PLAIN_SCALES, 1.0)
     gradients = Gradients(real, 1, scales)
     design = gradients.design
     start = np.random.default_rng(0).normal(0, 0.2, len(gradients.scales)).astype(np.float32)

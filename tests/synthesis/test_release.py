@@ -12,6 +12,7 @@ from campusgate.gates import fidelity, memorisation
 from campusgate.gates.synthetic import Comparison, real_histories
 from campusgate.releases import budget
 from campusgate.releases.histories import read_histories
+from campusgate.releases.models import model_of
 from campusgate.sample.transcripts import CALENDAR
 from campusgate.synthesis.evaluation.profiles import independent
 from campusgate.synthesis.pathways import decode
@@ -53,7 +54,7 @@ def test_synthetic_students_pass_and_leave_in_canonical_shape(made):
     assert {"students.csv", "enrollments.csv", "student_terms.csv"} < set(institution.delivered())
 
 
-@pytest.mark.parametrize("leak", ["copies", "noisy copies", "a few among many"])
+@pytest.mark.parametrize("leak", ["copies", "noisy copies", "a few among many", "diluted"])
 def test_real_students_with_fresh_ids_are_blocked(made, leak):
     sides, random = Comparison.of(made[1].case()), np.random.default_rng(0)
     leaked = sides.training[random.permutation(len(sides.training))[:1500]]
@@ -64,6 +65,11 @@ def test_real_students_with_fresh_ids_are_blocked(made, leak):
     elif leak == "a few among many":
         for part in ("fixed", "enrolled", "termly", "courses", "grades"):
             getattr(leaked, part)[100:] = getattr(sides.released, part)[100:]
+    elif leak == "diluted":
+        invented = model_of(made[1]).model_.sample(15_000, random)
+        for part in ("fixed", "enrolled", "termly", "courses", "grades"):
+            getattr(invented, part)[:100] = getattr(leaked, part)[:100]
+        leaked = invented
     assert memorisation.check(offering(made[1], leaked)).verdict == "fail"
 
 
@@ -72,6 +78,14 @@ def test_independent_columns_are_flagged(made):
     result = fidelity.check(offering(made[1], baseline))
     assert result.verdict == "flag"
     assert result.value > result.limit
+
+
+def test_an_erased_equity_group_is_flagged(made):
+    released = Comparison.of(made[1].case()).released
+    released.fixed[:, 1] = released.fixed[:, 1].clip(1)
+    result = fidelity.check(offering(made[1], released))
+    assert result.verdict == "flag"
+    assert "No synthetic student has this ethnicity: Asian" in result.summary
 
 
 def test_the_commands_explain_and_try_changes(made, monkeypatch, tmp_path):
@@ -142,6 +156,9 @@ def test_the_budget_is_reserved_spent_and_never_overdrawn(institution, monkeypat
     assert budget.committed(winner, ["T00001"]) == 0
     with pytest.raises(Refused, match="4 is left"):
         budget.reserve(winner)
+    renumbered = releases.request(institution.spec(small_college(institution, "T"), private), institution.workspace)
+    releases.ingest(renumbered)
+    assert budget.committed(renumbered, ["T00001"]) == 6
     (institution.workspace.folder("budget") / f"{loser.id}.txt").unlink()
     assert budget.committed(winner, ["T00001"]) == 6
 

@@ -8,6 +8,7 @@ from campusgate.synthesis.catalogue import describe
 from campusgate.synthesis.census import ExactCensus
 from campusgate.synthesis.histories import Histories
 from campusgate.synthesis.pathways import decode, encode
+from campusgate.synthesis.synthesiser import Synthesiser
 from campusgate.synthesis.vocabulary import learn_schema
 
 IDS = pd.Series([f"s{number}" for number in range(400)], dtype="str")
@@ -69,6 +70,13 @@ def test_grades_pass_as_declared_or_as_usual(grades, facts, passing):
     schema, _ = learned(grades=grades, **facts)
     assert {label for label, grade in zip(schema.grade.labels, schema.grades, strict=True) if grade.passed} == passing
     assert schema.merits[:-1][schema.passes[:-1]].min() > schema.merits[:-1][schema.failures[:-1]].max()
+
+
+def test_one_students_odd_term_is_no_term_for_the_others():
+    terms = pd.DataFrame({"student_id": [*IDS, *IDS, "s0"], "term": [0] * 400 + [2] * 400 + [1]})
+    synthesiser = Synthesiser(options=PathwaysOptions(kind="pathways"))
+    counted = synthesiser.fit_schema(Histories(IDS.to_frame("student_id"), terms))
+    assert counted.student_terms["term"].value_counts().to_dict() == {1: 400, 2: 400}
 
 
 def test_difficulty_is_the_longest_chain_and_a_circle_is_refused():

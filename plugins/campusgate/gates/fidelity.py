@@ -28,7 +28,7 @@ def check(case: Case) -> GateResult:
     real, schema = sides[REAL], found.control.schema
     auc, telling = distances.discriminate(real, sides[SYNTHETIC], case.seed(NAME))
     rules = {name: distances.broken_rules(side) for name, side in sides.items()} if schema.courses else {}
-    concerns = _concerns(real, rules)
+    concerns = [*_concerns(real, rules), *_losses(found, case)]
     if auc.high > limit:
         concerns.insert(0, f"That is too easy; it relies most on {', '.join(telling)}.")
     pictured = {name: sides[name] for name in (REAL, SYNTHETIC, BASELINE)}
@@ -82,6 +82,20 @@ def _concerns(real: Pathways, rules: dict[str, dict[str, tuple[float, int]]]) ->
     if pooled > MOST_POOLED:
         concerns.append(f"{pooled:.0%} of real enrolments are in courses too rare to be named, which leave as OTHER.")
     return concerns
+
+
+def _losses(found: Comparison, case: Case) -> list[str]:
+    """What a private release may leave out altogether, and a discriminator can overlook where it is small."""
+    real, released, losses = found.training, found.released, []
+    for at, variable in enumerate(real.schema.fixed):
+        ours, theirs = (np.bincount(side.fixed[:, at], minlength=len(variable.labels)) for side in (real, released))
+        expected = np.minimum(ours, ours * len(released) / len(real))
+        erased = [variable.labels[level] for level in np.flatnonzero((expected >= case.limits.k) & (theirs == 0))]
+        if erased and fold(variable.name) in map(fold, case.policy.equity):
+            losses.append(f"No synthetic student has this {variable.name}: {', '.join(erased)}.")
+    if released.load.mean() < (1 - MOST_POOLED) * real.load.mean():
+        losses.append("The synthetic students take far fewer of the real courses than real students do.")
+    return losses
 
 
 def _others(sides: Sides) -> Sides:

@@ -6,7 +6,7 @@ from campusgate.gates.case import Case
 from campusgate.gates.result import GateResult
 from campusgate.gates.synthetic import Comparison
 from campusgate.reports.blocks import Note, Table
-from campusgate.synthesis.evaluation.attacks import COPIES, NEAR_COPIES, Attack, run_attacks
+from campusgate.synthesis.evaluation.attacks import COPIED, COPIES, NEAR_COPIES, Attack, run_attacks
 from campusgate.synthesis.pathways import Pathways
 
 NAME = "memorisation"
@@ -19,7 +19,9 @@ def check(case: Case) -> GateResult:
         return refusal
     attacks = run_attacks(sides.training, sides.control, sides.released, seed)
     worst = max(attacks, key=lambda attack: attack.risk.high)
-    copied = max((attack for attack in attacks if attack.name in {COPIES, NEAR_COPIES}), key=lambda one: one.risk.low)
+    copied = max(
+        (attack for attack in attacks if attack.name in {COPIES, NEAR_COPIES, COPIED}), key=lambda one: one.risk.low
+    )
     planted, risk = _planted_risk(sides.training, sides.control, seed), worst.risk
     result = GateResult(
         name=NAME,
@@ -39,7 +41,7 @@ def check(case: Case) -> GateResult:
     # A few real records among many invented ones stay under the limit on risk, and are a leak all the same.
     if copied.risk.low > case.limits.exposed_share:
         result.verdict, result.remedy = "fail", case.spec.release.less_revealing
-        result.summary = f"About {copied.risk.value:.0%} of the records are real students, or nearly so."
+        result.summary = f"The files hold real students, or nearly so: an excess of {copied.risk.value:.0%}."
     elif risk.value > limit:
         result.verdict, result.remedy = "fail", case.spec.release.less_revealing
         result.summary = (
@@ -67,10 +69,7 @@ def _planted_risk(training: Pathways, control: Pathways, seed: int) -> float:
 def _are_distinct(training: Pathways) -> bool:
     """Where most pathways are shared by many, even the real ones single nobody out, and no attack can succeed."""
     some = training[:MOST_PLANTED]
-    parts = [
-        part.reshape(len(some), -1) for part in (some.fixed, some.enrolled, some.termly, some.courses, some.grades)
-    ]
-    return len(np.unique(np.hstack(parts), axis=0)) > len(some) / 2
+    return len(np.unique(some.as_rows(), axis=0)) > len(some) / 2
 
 
 def _table(attacks: list[Attack], k: int) -> Table:

@@ -18,6 +18,7 @@ from campusgate.storage import digest, file_digest, write_text
 
 ROSTER_FORMAT = 1
 ROUNDING = 1e-9
+STILL_KNOWN = 0.9  # of an earlier release's students
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,12 @@ def _among(charge: Charge, release: Release, students: set[str]) -> set[str]:
     """Those of `students` whom a charge may concern: all of them, unless its roster shows otherwise."""
     path = _roster_path(release, charge.release)
     if charge.numbering == _numbering(release.spec) and path.exists() and file_digest(path) == charge.roster:
-        return students.intersection(path.read_text().splitlines())
+        roster = set(path.read_text().splitlines()[1:])
+        # Ids that differ prove nothing unless these exports still know the earlier students by their old ids.
+        with release.case().snapshot.connect() as connection:
+            known = _hashed(release, list(connection.execute("SELECT student_id FROM students").df()["student_id"]))
+        if len(roster & known) >= STILL_KNOWN * len(roster):
+            return students & roster
     return students
 
 
@@ -102,7 +108,8 @@ def _numbering(spec: Spec) -> str:
 
 def _hashed(release: Release, student_ids: list[str]) -> set[str]:
     key = release.workspace.derive("budget")
-    return {hmac.digest(key, student.encode(), "sha256")[:10].hex() for student in student_ids}
+    plain = (student.strip().casefold().lstrip("0") for student in student_ids)
+    return {hmac.digest(key, student.encode(), "sha256")[:10].hex() for student in plain}
 
 
 def _roster_path(release: Release, id: str) -> Path:

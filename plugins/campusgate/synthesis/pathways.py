@@ -70,6 +70,11 @@ class Pathways:
         """By student and term: whether the export could have shown an enrolment."""
         return np.arange(self.schema.terms) < self.observed[:, None]
 
+    def as_rows(self) -> np.ndarray:
+        """Every level of a student, in one row."""
+        parts = self.fixed, self.enrolled, self.termly, self.courses, self.grades
+        return np.hstack([part.reshape(len(self), -1) for part in parts])
+
     def grade_by_course(self, term: int) -> np.ndarray:
         """By student and course: the level of the grade, or EMPTY."""
         table = np.full((len(self), len(self.schema.courses) + 1), EMPTY, dtype=np.int16)

@@ -37,21 +37,26 @@ def privacy_plan(options: PathwaysOptions) -> "Plan | None":
 
 @dataclass(kw_only=True)
 class Synthesiser:
-    """With `options.epsilon`, everything that `fit` keeps is differentially private, and no seed governs the noise."""
+    """With `options.epsilon`, the schema and the model are differentially private, and no seed governs the noise."""
 
     options: PathwaysOptions
     k: int = 10
     random_state: int | None = None
 
     def fit(self, histories: Histories) -> Self:
-        plan, census = privacy_plan(self.options), self._census()
+        counted = self.fit_schema(histories)
+        self.model_ = self._model(privacy_plan(self.options)).fit(encode(counted, self.schema_))
+        return self
+
+    def fit_schema(self, histories: Histories) -> Histories:
+        """Learn the calendar and the schema alone, and return the histories counted from entry."""
+        census = self._census()
         self.calendar_ = self._calendar(histories, census)
         terms = min(self.options.terms, len(self.calendar_))
         histories = histories.from_entry(self.calendar_, terms)
         self.students_ = census.size(len(histories))
         self.schema_ = learn_schema(histories, terms, self.options, census)
-        self.model_ = self._model(plan).fit(encode(histories, self.schema_))
-        return self
+        return histories
 
     def transform(self, histories: Histories) -> Pathways:
         """Real histories as the model sees them."""
@@ -93,15 +98,13 @@ class Synthesiser:
         return ExactCensus(self.k)
 
     def _calendar(self, histories: Histories, census: Census) -> list[int]:
-        """A stray late term would make everyone look as if they had left, so the last term must be a common one."""
+        """Common terms only: one student's odd term would otherwise be a term away for everyone else."""
         attended = histories.attendance.drop_duplicates()
         named = census.common("terms", {"terms": holdings(attended["student_id"], attended["term"])})["terms"]
         common = sorted(int(term) for term in named.index)
         if not common:
             raise TooFewStudents
-        if self.options.epsilon is not None:
-            return common  # One student's odd term would otherwise renumber everyone's.
-        return sorted(int(term) for term in attended["term"].unique() if term <= common[-1])
+        return common
 
     def _model(self, plan: "Plan | None") -> Any:
         if self.options.model == "tables":

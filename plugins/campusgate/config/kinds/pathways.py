@@ -19,6 +19,7 @@ RESERVED = {
     "terms_observed",
     "held_out",
 }
+RESERVED |= {"enrolled", "next", "away", "ended", "decides"}  # nodes of the paper's network
 
 
 class Exit(Settings):

@@ -44,11 +44,16 @@ def build(case: Case) -> Draft:
     draft = Draft(summary="", tables={}, meanings=meanings, crosswalk=no_rows(CODE, "student_id"), notes=list(NOTES))
     control = control_of(real, case)
     if plan := privacy_plan(options):
-        draft.details += [_budget_note(case, options, real), shares_table(plan)]
+        draft.details += [_budget_note(case, options, real), shares_table(plan), *_public_notes(case, options)]
     log.info("Fitting the %s model", options.model)
     synthesiser = Synthesiser(options=options, k=case.limits.k, random_state=case.seed("pathways"))
     try:
-        synthesiser.fit(real.only(~control))
+        training = real.only(~control)
+        reference = synthesiser.fit(training)
+        if plan:
+            # The gates must see the real students whole, with whatever the private schema leaves out.
+            reference = Synthesiser(options=options.without_privacy(), k=case.limits.k)
+            reference.fit_schema(training)
     except TooFewStudents:
         draft.summary, draft.tables = "Nothing: no term has enough students.", {"students": no_rows("student_id")}
         return draft
@@ -76,10 +81,11 @@ def build(case: Case) -> Draft:
             "and so is every figure in this sheet. The decision to release it is outside that guarantee."
         )
     real = replace(real, students=real.students.assign(**{HELD_OUT: control}))
-    counted = real.from_entry(synthesiser.calendar_, schema.terms)
+    counted = real.from_entry(reference.calendar_, reference.schema_.terms)
     draft.private = {table: getattr(counted, table) for table in TABLES}
-    draft.private |= {MODEL: synthesiser.to_json(), SCHEMA: schema.model_dump_json()}
-    draft.details.insert(0, _cohort_note(counted.students, schema.terms, case.limits.k))
+    draft.private |= {MODEL: synthesiser.to_json(), SCHEMA: reference.schema_.model_dump_json()}
+    draft.details.insert(0, _cohort_note(counted.students, reference.schema_.terms, case.limits.k))
+    draft.details += _entry_notes(real)
     return draft
 
 
@@ -90,6 +96,34 @@ def _cohort_note(real: pd.DataFrame, terms: int, k: int) -> Note:
         f"were held out to judge it. The export cuts off {students(cut_off, k)} late entrants before term {terms}; "
         "they do not count as having left."
     )
+
+
+def _entry_notes(real: Histories) -> list[Block]:
+    entrants = real.attendance.groupby("student_id")["term"].min().value_counts().sort_index()
+    if len(entrants) < 3 or entrants.iloc[0] <= 2 * entrants.iloc[1:].max():
+        return []
+    text = (
+        "Far more students begin in the export's first term than in any other, so many were probably under way already "
+        "and pass as new. To leave them out, start `where: {term: {from: ...}}` a term later."
+    )
+    return [Note(text=text)]
+
+
+def _public_notes(case: Case, options: PathwaysOptions) -> list[Block]:
+    """A list of courses that was made from enrolments is no public fact, whatever the spec says."""
+    if options.public.catalogue:
+        origins = [(source.table, (source.path, source.sheet, source.query)) for source in case.spec.sources]
+        own = {origin for table, origin in origins if table == "courses"}
+        plain = all(source.format in {"table", "sql"} for source in case.spec.sources)
+        if not (plain and own) or any(origin in own for table, origin in origins if table != "courses"):
+            raise BadInput(
+                "release.public.catalogue: `courses` must come from a file or query of its own, and every source must "
+                "be of the format table or sql. Otherwise remove this key, and courses are chosen privately."
+            )
+    declared = ["the catalogue's courses"] * options.public.catalogue
+    declared += [f"the values of {name}" for name in options.public.values]
+    text = f"The spec declares these public, so the guarantee does not cover them: {', '.join(declared)}. Check that."
+    return [Note(text=text)] if declared else []
 
 
 def _budget_note(case: Case, options: PathwaysOptions, real: Histories) -> Block:

@@ -9,17 +9,17 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import binomtest
 
-from campusgate.synthesis.evaluation.distances import Estimate
+from campusgate.synthesis.evaluation.distances import Estimate, patterns
 from campusgate.synthesis.evaluation.neighbours import facts, nearest, rarity
 from campusgate.synthesis.pathways import Pathways
 
 MOST_TARGETS = 3000  # on each side of an attack
-MOST_RELEASED = 100_000
+MOST_RELEASED = 100_000  # that attribute inference and singling out read; the search for copied students reads all
 MOST_SECRETS = 4
 CLOSE = 0.7  # of the distance to the second nearest student
 ACCUSED = 0.05  # the share of the control that membership inference wrongly accuses
 CONFIDENT = 0.1  # the share of the control about which attribute inference ventures a guess
-COPIES, NEAR_COPIES = "Copies", "Distance to the closest record"
+COPIES, NEAR_COPIES, COPIED = "Copies", "Distance to the closest record", "Students copied"
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class Attack:
 def run_attacks(training: Pathways, control: Pathways, released: Pathways, seed: int) -> list[Attack]:
     random = np.random.default_rng(seed)
 
+    copied = _copied(training, control, released, random)
+
     def some(pathways: Pathways, most: int) -> Pathways:
         return pathways[random.permutation(len(pathways))[:most]]
 
@@ -54,6 +56,7 @@ def run_attacks(training: Pathways, control: Pathways, released: Pathways, seed:
     weights = rarity(real)
     return [
         *_copying(invented[:MOST_TARGETS], unseen, real, weights),
+        copied,
         _membership(targets, unseen, invented, weights),
         _singling_out(real, unseen, invented, random),
         *_attribute_inference(members, control, released, (targets, unseen, invented), weights),
@@ -76,6 +79,19 @@ def _copying(
         Attack(COPIES, "A record is the same as that of exactly one real student", *copies),
         Attack(NEAR_COPIES, "A record is much closer to one real student than to any other", *close),
     ]
+
+
+def _copied(training: Pathways, control: Pathways, released: Pathways, random: np.random.Generator) -> Attack:
+    """Counted among the real students, so that a leak cannot hide among a great many invented records."""
+    real = patterns(np.vstack([training.as_rows(), control.as_rows()]))
+    alone = np.split(np.bincount(real)[real] == 1, [len(training)])
+    distinct = facts(released[np.unique(patterns(released.as_rows()), return_index=True)[1]])
+    weights, hits = rarity(facts(training)), []
+    for side, is_alone in zip((training, control), alone, strict=True):
+        targets = random.permutation(len(side))[:MOST_TARGETS]
+        found = nearest(facts(side[targets]), distinct, weights)
+        hits.append(is_alone[targets] & (found.distance < CLOSE * found.next_distance))
+    return Attack(COPIED, "One record is much closer than any other to a student who is like no other", *hits)
 
 
 def _membership(

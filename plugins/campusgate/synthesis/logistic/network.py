@@ -102,7 +102,7 @@ class _Term:
             self._termly(at)
 
     def _choice(self, variable: str, part: Part, options: list[str], who: np.ndarray, more: list[Parent]) -> Choice:
-        roles: dict[str, Role] = {f"last {variable}": "strong"}
+        roles: dict[str, Role] = {f"last attribute {variable}": "strong"}
         if part == "courses":
             roles |= {TYPE: "type", "record": "detail"}
         elif part != "grades":
@@ -261,7 +261,10 @@ class _Term:
 
 
 def _attribute(variable: Variable, levels: np.ndarray, prefix: str = "") -> Parent:
-    return Parent(prefix + variable.name, variable.labels, levels, "main" if len(variable.labels) <= 8 else "detail")
+    """The word `attribute` keeps a column named `subject` apart from the parent of that name."""
+    return Parent(
+        f"{prefix}attribute {variable.name}", variable.labels, levels, "main" if len(variable.labels) <= 8 else "detail"
+    )
 
 
 def _none(parent: Parent) -> np.ndarray:

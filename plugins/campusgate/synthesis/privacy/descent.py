@@ -14,7 +14,6 @@ STEPS = 300
 # How the squared length of a student's contribution is divided among the parts that a model has.
 EMPHASIS = {"attributes": 0.04, "attendance": 0.14, "term attributes": 0.12, "courses": 0.6, "grades": 0.22}
 BOUNDS_SHARE = 0.02  # of that squared length, for learning the bounds
-CLIPPED = 0.2  # the share of students at which each bound aims
 # Every parent lengthens a student's gradient and so adds noise to all. Pairs of courses across terms cost too much, and
 # the hidden type is learned only if it is kept for the choice of courses.
 SCALES: dict[Role, float] = {
@@ -30,7 +29,7 @@ SCALES: dict[Role, float] = {
 # Towards zero, and towards the expected patterns, in deviations of the noise.
 PULLS: dict[Role, float] = {"strong": 0.03, "main": 0.06, "type": 0.02, "detail": 0.1, "same term": 0.08}
 PATTERN_PULLS: dict[Role, float] = {"strong": 0.3, "main": 0.75, "type": 0.6, "detail": 0.9, "same term": 0.75}
-NOISY = 0.003  # noise for each student in a batch, past which links within a term cost more than they give
+NOISY = 0.003  # noise for each student in a batch, past which a plainer model, clipped harder, does better
 BEYOND_NOISE = 0.6  # a departure from the patterns that is plainly real, past which the pull lets go
 
 
@@ -45,6 +44,7 @@ class Private:
     sampling_rate: float = SAMPLING_RATE
     rate: float = 0.14
     averaged: float = 0.6
+    clipped: float = 0.2  # the share of students over each bound that it aims at
     pulls: dict[Role, float] = field(default_factory=PULLS.copy)
     pattern_pulls: dict[Role, float] = field(default_factory=PATTERN_PULLS.copy)
     scales: dict[Role, float] = field(default_factory=SCALES.copy)
@@ -53,7 +53,7 @@ class Private:
     def __post_init__(self) -> None:
         if self.deviation / (self.sampling_rate * self.students) > NOISY:
             self.scales = {role: scale for role, scale in self.scales.items() if role != "same term"}
-            self.rate *= 0.75
+            self.rate, self.clipped = 0.1, 0.45
 
     def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
         total, excess = self.noisy_sums(gradients, parameters, random)
@@ -74,7 +74,7 @@ class Private:
             range(len(PARTS)), gradients.design.rows[:, 2]
         )
         lengths = np.sqrt((1 - BOUNDS_SHARE) * emphasis / emphasis.sum())
-        vote = np.sqrt(BOUNDS_SHARE / len(PARTS)) / max(CLIPPED, 1 - CLIPPED)
-        sums = np.append(total * lengths[gradients.parts], vote * (over - CLIPPED * len(sample)))
+        vote = np.sqrt(BOUNDS_SHARE / len(PARTS)) / max(self.clipped, 1 - self.clipped)
+        sums = np.append(total * lengths[gradients.parts], vote * (over - self.clipped * len(sample)))
         sums += noise.gaussian(len(sums), self.deviation)
         return sums[: len(total)], sums[len(total) :] / vote
