@@ -7,6 +7,7 @@ import pytest
 
 from campusgate.config.source import SourceRules
 from campusgate.errors import BadInput, Unavailable
+from campusgate.quality import drift
 from campusgate.sources import loading
 from campusgate.sources.intake import Intake
 from campusgate.warehouse.retention import unneeded
@@ -112,3 +113,44 @@ def test_the_policy_confines_paths_through_patterns_and_links(exports, path):
         exports.load(source | {"path": path}, rules=rules)
     with pytest.raises(BadInput, match="outside the folders"):
         exports.load(source | {"path": "open/fine.csv", "ids": {"path": secret, "from": "a", "to": "b"}}, rules=rules)
+
+
+def test_declaring_more_keeps_the_history_and_applies_to_it(exports):
+    first = {"A": {"from": "2025-02-01", "to": "2025-02-02"}}
+    for window in ((1, 2, 3), (2, 3, 4), (5,)):
+        exports.write("logs/latest.csv", log(*window))
+        exports.load(LOGS | {"terms": {"dates": first}})
+    assert exports.rows(DAYS) == [(1,), (2,)]
+    more = {
+        "terms": {"dates": first | {"B": {"from": "2025-02-04", "to": "2025-02-09"}}},
+        "courses": {"7": "BIO"},
+        "activity_types": {"core": "home"},
+        "staff": ["9"],
+    }
+    assert not exports.load(LOGS | more).manifest.doubts
+    assert exports.rows("SELECT term, day, course, activity_type FROM activity") == [
+        (term, day, "BIO", "home") for term in "AB" for day in (0, 1)
+    ]
+    assert sorted(exports.total("skipped").values()) == [1, 2]  # between the terms; repeats
+
+
+def test_a_purged_history_is_pointed_out_until_the_loss_is_accepted(exports):
+    exports.write("logs/latest.csv", log(1))
+    exports.load(LOGS)
+    for path in unneeded(exports.workspace, set(), datetime.now(UTC) + timedelta(days=1)):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    exports.write("logs/latest.csv", log(2))
+    for _ in range(2):
+        (doubt,) = exports.load(LOGS).manifest.doubts
+        assert "1 earlier files" in doubt
+    shutil.rmtree(exports.workspace.home / doubt.split("`")[1])
+    assert not exports.load(LOGS).manifest.doubts
+
+
+def test_a_history_left_at_another_path_shows_as_drift(exports):
+    def profile(path, *days):
+        exports.write(f"{path}/latest.csv", log(*days))
+        return drift.record_profile(path, exports.load(LOGS | {"path": path}), [], 10, [0])
+
+    changes = drift.changes(profile("logs", 1, 2), profile("moved", 2, 3), SourceRules())
+    assert [(change.before, change.now) for change in changes if change.drifted] == [("2025-02-01", "2025-02-02")]

@@ -3,6 +3,7 @@
 import pytest
 
 from campusgate.errors import BadInput
+from campusgate.sources.inspection import inspect
 from tests.sources.test_lms_formats import MOODLE, change, moodle_row
 from tests.sources.test_records_formats import roster_set
 from tests.sources.test_scheduled_use import LOGS, log
@@ -70,3 +71,30 @@ def test_a_history_that_new_keys_leave_behind_is_pointed_out(exports):
     exports.load(LOGS)
     exports.write("logs/latest.csv", log(2))
     assert "1 earlier files" in exports.load(LOGS | {"time_zone": "Europe/Oslo"}).manifest.doubts[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Ada Vale,Grace,Student\nBo Lund,Kim,Student\n",
+        "Ada Vale,Grace,ID\nBo Lund,Kim,TX\n",
+        'Grace,Ada Vale,F\nKim,"1,250",M\nLee,"2,500",F\n',
+        "Ada Vale,Grace,absent\nBo Lund,Kim,12\n",
+    ],
+)
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"columns": {"grade": "grade"}}, {"ignore": "Name"}, {"table": "enrollments"}, {"format": "moodle_log_table"}],
+)
+def test_a_first_row_of_words_is_neither_shown_nor_taken_for_a_header(exports, content, keys):
+    path = exports.write("in/a.csv", content)
+    for read in (lambda: exports.load(STUDENTS | keys), lambda: inspect(path)):
+        with pytest.raises(BadInput) as error:
+            read()
+        assert "Ada" not in str(error.value) and "Grace" not in str(error.value)
+
+
+def test_unfamiliar_names_over_numbers_are_a_header(exports):
+    exports.write("in/a.csv", "Geschlecht,Alter\nw,19\nm,22\n")
+    exports.load(STUDENTS)
+    assert exports.rows("SELECT Geschlecht FROM students") == [("m",), ("w",)]

@@ -11,8 +11,10 @@ from campusgate.ledger import Ledger
 from campusgate.quality import drift
 from campusgate.quality.own_suites import suite_files
 from campusgate.quality.validation import Finding, findings_for
+from campusgate.sources.declarations import OUT_OF_TERM
+from campusgate.sources.formats import accumulates
 from campusgate.sources.identities import label
-from campusgate.sources.intake import NO_USER, OUT_OF_TERM
+from campusgate.sources.intake import NO_USER
 from campusgate.warehouse import sql
 from campusgate.warehouse.snapshot import QUARANTINE, Manifest
 
@@ -141,7 +143,8 @@ def _staleness(case: Case, exported: list[datetime]) -> Iterator[Problem]:
 def _drift(case: Case, ledger: Ledger) -> tuple[str | None, list[drift.Change]]:
     """The last approved release of this name, and how the exports have changed since."""
     attributes = [*case.spec.protected_under(case.policy), *case.policy.equity]
-    now = drift.record_profile(case.id, case.snapshot, attributes, case.smallest_group)
+    histories = [number for number, source in enumerate(case.spec.sources) if accumulates(source)]
+    now = drift.record_profile(case.id, case.snapshot, attributes, case.smallest_group, histories)
     approved = [
         record
         for record in ledger.records()

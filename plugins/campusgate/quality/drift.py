@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -26,6 +27,7 @@ class Profile(BaseModel):
     format: int = PROFILE_FORMAT
     rows: dict[str, int]
     days: int | None  # that timed activity spans
+    since: date | None = None  # the first day of accumulated activity
     groups: dict[str, dict[str, int]]  # students, by attribute and value
 
 
@@ -37,7 +39,10 @@ class Change:
     drifted: bool
 
 
-def record_profile(release: str, snapshot: Snapshot, attributes: Sequence[str], k: int) -> Profile:
+def record_profile(
+    release: str, snapshot: Snapshot, attributes: Sequence[str], k: int, histories: Sequence[int] = ()
+) -> Profile:
+    """`histories` are the places, in the spec, of the sources whose activity accumulates."""
     manifest = snapshot.manifest
     with snapshot.connect() as connection:
         values = selection.attributes(connection, list({fold(name): name for name in attributes}))
@@ -50,7 +55,8 @@ def record_profile(release: str, snapshot: Snapshot, attributes: Sequence[str], 
             del shown[min(shown, key=shown.__getitem__)]
         groups[attribute] = shown
     days = (manifest.last - manifest.first).days + 1 if manifest.first and manifest.last else None
-    profile = Profile(rows=manifest.rows, days=days, groups=groups)
+    starts = [each.first.date() for each in manifest.activity if each.first and each.source in histories]
+    profile = Profile(rows=manifest.rows, days=days, since=min(starts, default=None), groups=groups)
     write_text(_path(snapshot.workspace, release), profile.model_dump_json())
     return profile
 
@@ -66,7 +72,13 @@ def stored_profile(workspace: Workspace, release: str, rows: dict[str, int]) -> 
 
 
 def changes(before: Profile, now: Profile, rules: SourceRules) -> list[Change]:
-    return [*_volumes(before, now, rules.volume_drift), *_shares(before, now, rules.share_drift)]
+    return [*_start(before, now), *_volumes(before, now, rules.volume_drift), *_shares(before, now, rules.share_drift)]
+
+
+def _start(before: Profile, now: Profile) -> Iterator[Change]:
+    """A history is left behind when its source's `path` changes."""
+    if before.since and now.since and now.since > before.since:
+        yield Change("first day of activity", str(before.since), str(now.since), True)
 
 
 def _volumes(before: Profile, now: Profile, limit: float) -> Iterator[Change]:

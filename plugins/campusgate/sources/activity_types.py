@@ -1,6 +1,5 @@
 """One vocabulary for what students use, so that every LMS gives the same features."""
 
-from campusgate.config import Source
 from campusgate.warehouse import sql
 
 WORDS = {
@@ -19,8 +18,10 @@ WORDS = {
 }
 
 
-def activity_type(word: str, source: Source) -> str:
-    """SQL for the type that an LMS's own lower-case `word` means. A word that is not listed stands for itself."""
+def activity_type(word: str) -> dict[str, str]:
+    """The columns for an LMS's own lower-case `word`: what it means, and the word, which a source may yet declare.
+
+    A word that is not listed stands for itself.
+    """
     meanings = {own: kind for kind, words in WORDS.items() for own in [kind, *words.split()]}
-    meanings |= {own.lower(): kind for own, kind in source.activity_types.items()}
-    return f"coalesce({sql.lookup(word, meanings)}, {word}, 'other')"
+    return {"activity_type": f"coalesce({sql.lookup(word, meanings)}, {word}, 'other')", "_word": word}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from campusgate.config import Source
 from campusgate.config.source import Database, SourceRules
 from campusgate.errors import BadInput, Unavailable, suggestion
+from campusgate.sources.declarations import as_declared
 from campusgate.sources.formats import format_of
 from campusgate.sources.loading import Entry, Loaded, read_part
 from campusgate.sources.parts import loading
@@ -51,7 +52,8 @@ def load_query(source: Source, rules: SourceRules, workspace: Workspace, url_of:
         )
         loaded = Loaded(source)
         part = read_part(source, [File(path)], content, workspace, {})
-        loaded.add(entry, without_repeats(workspace, part, [], immutable=format_of(source).immutable))
+        part = without_repeats(workspace, part, [], immutable=format_of(source).immutable)
+        loaded.add(entry, as_declared(workspace, part, source))
     return loaded
 
 

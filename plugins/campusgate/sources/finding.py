@@ -12,7 +12,7 @@ UNFINISHED = {".part", ".partial", ".tmp", ".crdownload", ".filepart"}
 EXPORTS = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".parquet", ".gz", ".zip"}
 EXPORTS |= {".xlsx", ".xlsm", ".xls", ".ods"}
 NOTES = {"readme", "source", "license", "licence"}
-OWN_FOLDERS = ("snapshots", "parts", "derived", "releases", "history", "scratch", "secret.json")
+OWN_FOLDERS = ("snapshots", "parts", "derived", "releases", "history", "receipts", "scratch", "secret.json")
 
 
 def is_clutter(path: Path) -> bool:

@@ -89,6 +89,7 @@ def _recipe(loaded: Loaded) -> list[object]:
         source.model_dump(mode="json", exclude=NOT_IN_ID, exclude_defaults=True),  # type: ignore[arg-type]
         sorted(contents) if all(part.events for part in loaded.parts) or format_of(source).accumulates else contents,
         list(_further_inputs(source).values()),
+        *(["incomplete"] if loaded.doubts else []),
     ]
 
 

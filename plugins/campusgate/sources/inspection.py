@@ -84,8 +84,8 @@ def _look_at(file: File) -> Sighting:
             if file.suffix in {".txt", ".dat", ""} and open_text(connection, file, Reading()).head.startswith("HY2K"):
                 return Sighting(file, "cbm")
             export = open_export(connection, file, Reading(decimal="none", repeated_names=True))
-            if export.lacks_header:
-                raise BadInput(f"{file}: its first row holds values. It must name the columns.")
+            if _format(export) == "table":
+                export.require_header(connection)
             connection.execute(
                 f"CREATE TABLE seen AS SELECT {sql.names(export.columns)} FROM {export.relation} LIMIT {ROWS_SEEN}"
             )

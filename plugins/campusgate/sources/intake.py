@@ -15,7 +15,6 @@ from campusgate.warehouse.schema import NO, TABLES, UNNAMED, YES, Table
 from campusgate.warehouse.snapshot import BOOKKEEPING, Load
 
 MALFORMED = "the line is not a row of this table"
-OUT_OF_TERM = "outside the dates of every term"
 NO_USER = "the description names no user"
 EXPECTED = {"DOUBLE": "a number", "INTEGER": "a whole number", "BOOLEAN": "yes or no", "TIMESTAMP": "a date and time"}
 LONGEST_REJECT = 9000  # DuckDB keeps only the start of a longer one
@@ -80,7 +79,7 @@ class Intake:
         which a row is skipped or quarantined. `clock` says how `time` is spelled.
         """
         skip = skip or {}
-        skips = [*skip, OUT_OF_TERM]
+        skips = list(skip)
         rules = {**({MALFORMED: export.broken} if export.broken else {}), **skip, **(faults or {})}
         piece = Piece(
             name=str(len(self.contents.pieces)),
@@ -140,16 +139,14 @@ class Intake:
                 checks[f"{name} is not {EXPECTED[kind]}"] = f"{text} IS NOT NULL AND {wrong}"
         if table == "activity" and (when := [texts[name] for name in ("time", "day") if name in texts]):
             checks["the row has no time or day"] = " AND ".join(f"{text} IS NULL" for text in when)
-        if table == "activity" and "time" in values and self.source.terms.dates:
-            values |= self._calendar(values)
-            checks[OUT_OF_TERM] = f"{values['term']} IS NULL"
         shown = {name: text for name, text in texts.items() if name not in BOOKKEEPING} or {"row": "NULL"}
         content = f"to_json({{{', '.join(f'{sql.text(name)}: {text}' for name, text in shown.items())}}})::VARCHAR"
+        faulty = f"_fate NOT IN ({sql.texts(skips)})" if skips else "_fate IS NOT NULL"
         first = [*(f"({columns[name]}) AS {text}" for name, text in texts.items()), f"{_first_of(rules)} AS _rule"]
         last = [
             *(f"{value} AS {sql.name(name)}" for name, value in values.items()),
             "_fate",
-            f"CASE WHEN _fate NOT IN ({sql.texts(skips)}) THEN {content} END AS _raw",
+            f"CASE WHEN {faulty} THEN {content} END AS _raw",
         ]
         return f"""
             SELECT {", ".join(last)} FROM (
@@ -161,13 +158,6 @@ class Intake:
         if clock == "any":
             return times.parser(self.connection, export, column, text, self.source)
         return (times.from_iso if clock == "iso" else times.from_unix)(text, self.source.time_zone)
-
-    def _calendar(self, values: Mapping[str, str]) -> dict[str, str]:
-        """The term in whose declared dates each event falls, and its day in that term."""
-        day, terms = f"{values['time']}::DATE", self.source.terms.dates
-        within = {name: f"{day} BETWEEN '{term.start}' AND '{term.end}'" for name, term in terms.items()}
-        starts = " ".join(f"WHEN {within[name]} THEN DATE '{term.start}'" for name, term in terms.items())
-        return {"term": _first_of(within), "day": f"({day} - CASE {starts} END)::INTEGER"}
 
     def _quarantine(self, export: Export, piece: Piece) -> None:
         rows = sql.parquet([piece_file(self.folder, piece)], "file_row_number = true")

@@ -12,27 +12,25 @@ from pydantic import BaseModel, Field
 from campusgate.config import Source
 from campusgate.errors import Refused, Unavailable
 from campusgate.sources import repeats
+from campusgate.sources.declarations import as_declared
 from campusgate.sources.files.archives import members
 from campusgate.sources.finding import stamp
-from campusgate.sources.formats import Format, format_of
+from campusgate.sources.formats import Format, accumulates, format_of
 from campusgate.sources.intake import Intake
 from campusgate.sources.parts import Contents, Part, find_part, part_for
 from campusgate.sources.reader import File, readable
 from campusgate.storage import check_format, digest, file_digest, write_text
 from campusgate.warehouse import sql
-from campusgate.warehouse.retention import HISTORY
+from campusgate.warehouse.retention import HISTORY, RECEIPTS
 from campusgate.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 HISTORY_FORMAT = 1
 SETTLED_NS = 2 * 10**9  # a file written again within one tick of a coarse clock would keep its stamp
-# The keys that decide what a part holds. The others are applied when a snapshot is assembled.
-READING_KEYS = {
-    **dict.fromkeys(("format", "table", "columns", "ignore", "encoding", "decimal", "dates", "time_zone"), True),
-    **dict.fromkeys(("sheet", "missing", "course", "term", "activity_types"), True),
-    "terms": {"dates"},
-}
+# The keys that decide how a file is read. The others are applied to what was read, so they may change freely.
+READING_KEYS = {"format", "table", "columns", "ignore", "encoding", "decimal", "dates", "time_zone"}
+READING_KEYS |= {"sheet", "missing", "course", "term"}
 
 
 class Entry(BaseModel):
@@ -46,7 +44,6 @@ class Entry(BaseModel):
 
 class History(BaseModel):
     format: int = HISTORY_FORMAT
-    path: str = ""
     hashes: dict[str, tuple[list[int], str]] = Field(default_factory=dict)  # file: its stamp and SHA-256
     kept: list[Entry] = Field(default_factory=list)  # activity that outlives its files, oldest first
 
@@ -73,8 +70,8 @@ def load_files(
 ) -> Loaded:
     """Activity is kept for later runs unless more than `tolerated` of its file was quarantined."""
     format, settings = format_of(source), _settings(source)
-    accumulates = format.accumulates if source.history is None else source.history
-    key = digest([settings, str(source.path), accumulates])[:32]
+    keeps = accumulates(source)
+    key = digest([settings, str(source.path), keeps])[:32]
     record = workspace.folder(HISTORY) / f"{key}.json"
     with workspace.lock(f"source-{key}"):
         history = History.model_validate_json(record.read_bytes()) if record.exists() else History()
@@ -96,20 +93,17 @@ def load_files(
                 part = repeats.without_repeats(workspace, part, earlier, immutable=format.immutable)
                 known[entry.content] = len(loaded.parts)
                 loaded.add(entry, part)
-                if accumulates and part.events and part.events.load.quarantined_share > tolerated:
-                    unsound.add(part.key)
-                elif accumulates and part.events:
-                    history.kept.append(loaded.entries[-1])
+                if keeps and (events := as_declared(workspace, part, source).events):
+                    if events.load.quarantined_share > tolerated:
+                        unsound.add(part.key)
+                    else:
+                        history.kept.append(loaded.entries[-1])
             current.add(entry.content)
         _require_unchanged(stamps)
-        history.path = str(source.path)
         write_text(record, history.model_dump_json())
-    if accumulates and (lost := _kept_elsewhere(record.parent, history.path) - set(known)):
-        loaded.doubts.append(
-            f"The activity of {len(lost):,} earlier files is left out: they are gone, and were read under other keys "
-            "of their source. Put the files back, or undo the change to the keys."
-        )
-    loaded.parts = repeats.without_voided(workspace, loaded.parts)
+    if keeps:
+        loaded.doubts += _losses(workspace, source, history, set(known))
+    loaded.parts = repeats.without_voided(workspace, [as_declared(workspace, part, source) for part in loaded.parts])
     return loaded
 
 
@@ -138,7 +132,7 @@ def read_part(
 def _settings(source: Source) -> list[object]:
     with readable(source.layout):
         layout = source.layout and file_digest(source.layout)
-    return [source.model_dump(mode="json", include=READING_KEYS, exclude_defaults=True), layout]  # type: ignore[arg-type]
+    return [source.model_dump(mode="json", include=READING_KEYS, exclude_defaults=True), layout]
 
 
 def _hashes(stamps: dict[Path, list[int]], history: History) -> dict[Path, str]:
@@ -167,10 +161,20 @@ def _remembered(source: Source, history: History, workspace: Workspace, record: 
     return loaded
 
 
-def _kept_elsewhere(folder: Path, path: str) -> set[str]:
-    """What any history of this path holds."""
-    histories = (History.model_validate_json(record.read_bytes()) for record in folder.glob("*.json"))
-    return {entry.content for history in histories if history.path == path for entry in history.kept}
+def _losses(workspace: Workspace, source: Source, history: History, held: set[str]) -> list[str]:
+    """Each file ever kept from a path leaves a receipt, named by its digest, that outlives every history."""
+    receipts = workspace.folder(RECEIPTS) / digest(str(source.path))[:16]
+    receipts.mkdir(exist_ok=True)
+    before = {receipt.name for receipt in receipts.iterdir()}
+    for content in {entry.content for entry in history.kept} - before:
+        (receipts / content).touch()
+    if not (lost := before - held):
+        return []
+    return [
+        f"The activity of {len(lost):,} earlier files is left out. They are gone, and what was kept of them was purged "
+        "or was read under other keys of their source. Put the files back, or undo the change to the keys. To accept "
+        f"the loss, delete `{RECEIPTS}/{receipts.name}` in the workspace."
+    ]
 
 
 def _batches(format: Format, paths: Sequence[Path]) -> list[list[File]]:

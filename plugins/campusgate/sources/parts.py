@@ -123,3 +123,10 @@ def share(file: Path, target: Path) -> None:
         os.link(file, target)
     except OSError:
         shutil.copyfile(file, target)
+
+
+def share_rest(part: Part, folder: Path) -> None:
+    """Complete an altered copy of a part with the files that it leaves as they were."""
+    for file in part.folder.glob("*.parquet"):
+        if not (folder / file.name).exists():
+            share(file, folder / file.name)

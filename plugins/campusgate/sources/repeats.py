@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from campusgate.sources.parts import Contents, Part, loading, part_for, piece_file, share, summarise
+from campusgate.sources.parts import Contents, Part, loading, part_for, piece_file, share_rest, summarise
 from campusgate.warehouse import sql
 from campusgate.warehouse.snapshot import REPEATED
 from campusgate.workspace import Workspace
@@ -116,9 +116,7 @@ def _trimmed(workspace: Workspace, part: Part, recipe: list[object], fates: Call
             sql.save(connection, conflicts + before, piece_file(folder, piece, "quarantine"))
         for fate, count in counts.items():
             piece.load.set_aside(count, fate, fault=fate == CONFLICT)
-        for file in part.folder.glob("*.parquet"):
-            if not (folder / file.name).exists():
-                share(file, folder / file.name)
+        share_rest(part, folder)
         return copy.contents
 
     return part_for(workspace, [part.key, *recipe], fill)

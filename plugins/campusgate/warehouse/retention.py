@@ -9,6 +9,7 @@ from campusgate.workspace import Workspace
 
 PARTS = "parts"
 HISTORY = "history"
+RECEIPTS = "receipts"  # digests of the files that histories held, so that a loss is noticed
 PROFILES = "profiles"  # counts alone, which drift needs after their snapshot has gone
 
 

@@ -18,7 +18,19 @@ MANIFEST = "manifest.json"
 QUARANTINE = "quarantine.csv"
 ALIASES = "aliases.parquet"  # every other id by which the exports know a student
 REPEATED = "a repeat of an event already loaded"
-BOOKKEEPING = ("_fate", "_raw", "_event", "_staff", "_aliases", "_voids", "_instructor", "_load", "_row", "_source")
+BOOKKEEPING = (
+    "_fate",
+    "_raw",
+    "_event",
+    "_staff",
+    "_aliases",
+    "_voids",
+    "_instructor",
+    "_word",
+    "_load",
+    "_row",
+    "_source",
+)
 
 
 class Load(BaseModel):

@@ -1,11 +1,11 @@
 """A file, how to read it, and the table that comes of it."""
 
 import glob
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from campusgate.errors import BadInput
+from campusgate.sources.files.headers import is_header, letters, may_show
 from campusgate.warehouse import sql
 
 
@@ -58,25 +58,28 @@ class Export:
     broken: str | None = None  # SQL over `export` for a row that could not be parsed, in place of `rejects`
     ordered: bool = True  # the relation keeps the file's order, so a row's place is its number
 
-    @property
-    def lacks_header(self) -> bool:
-        """Whether the names look like a student's values, which no message may show."""
-        numbers = sum(bool(re.fullmatch(r"[-\d./: ]+", name)) for name in self.columns)
-        return 2 * numbers >= len(self.columns) or any(
-            re.fullmatch(r"[A-Za-z]{0,4}\d{5,}|\S+@\S+", name) for name in self.columns
-        )
+    def require_header(self, connection: sql.Connection) -> None:
+        """For uses that ask for no column by name, and would take a student's values for names."""
+        if not is_header(connection, self.relation, self.columns):
+            raise BadInput(
+                f"{self.path}: its first row may hold values. It must name the columns; if it does, add a column "
+                "student_id, or name one of its headers under the source's `columns`."
+            )
 
     def find(self, *wanted: str) -> str | None:
         """The header that the first of `wanted` means. Failing an exact match, punctuation does not count."""
-        by_letters = {_letters(column): column for column in reversed(self.columns)}
-        found = (sql.find_column(name, self.columns) or by_letters.get(_letters(name)) for name in wanted)
+        by_letters = {letters(column): column for column in reversed(self.columns)}
+        found = (sql.find_column(name, self.columns) or by_letters.get(letters(name)) for name in wanted)
         return next(filter(None, found), None)
 
     def header(self, *wanted: str) -> str:
         if found := self.find(*wanted):
             return found
-        if self.lacks_header:
-            raise BadInput(f"{self.path}: there is no column {wanted[0]!r}. The first row must name the columns.")
+        if not may_show(self.columns):
+            raise BadInput(
+                f"{self.path}: there is no column {wanted[0]!r}. The first row must name the columns; if it does, "
+                "check the spelling."
+            )
         return sql.require_column(wanted[0], self.columns, str(self.path))
 
     def column(self, *wanted: str) -> str:
@@ -99,7 +102,3 @@ def unreadable(file: object) -> BadInput:
 def literal(path: Path) -> str:
     """A path for DuckDB's readers, which would take its brackets for a pattern."""
     return sql.text(glob.escape(str(path)))
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold()) or name

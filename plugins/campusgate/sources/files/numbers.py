@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from campusgate.errors import BadInput
 from campusgate.sources.files.export import Export
+from campusgate.sources.files.headers import may_show
 from campusgate.warehouse import sql
 
 ROWS_SEEN = 20_000
@@ -41,8 +42,9 @@ def with_plain_numbers(
     for name, _, _, has_commas in found:
         marks = {decimal} if decimal else evidence[name] or (of_file if has_commas or regional else set())
         if has_commas and len(marks) != 1:
+            column = repr(name) if may_show(export.columns) else export.columns.index(name) + 1
             raise BadInput(
-                f"{export.path}, column {name!r}: its commas could mark decimals or thousands. Save the numbers "
+                f"{export.path}, column {column}: its commas could mark decimals or thousands. Save the numbers "
                 "without thousands separators, or give the source `decimal: comma` or `decimal: point`."
             )
         if has_commas or marks == {"comma"}:

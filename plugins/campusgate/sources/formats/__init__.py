@@ -39,3 +39,8 @@ def named(name: str) -> Format:
 
 def format_of(source: Source) -> Format:
     return named(source.format)
+
+
+def accumulates(source: Source) -> bool:
+    """Whether its activity is kept after its files have gone."""
+    return format_of(source).accumulates if source.history is None else source.history

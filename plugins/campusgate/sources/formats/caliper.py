@@ -48,7 +48,7 @@ def read(intake: Intake) -> None:
             "course": f"coalesce({_entity('course')}, {sql.text(UNNAMED)})",
             "time": "eventTime",
             "item": _entity("object"),
-            "activity_type": activity_type("_word", intake.source),
+            **activity_type("_word"),
             "_event": "lower(id)",
             "_staff": "roles <> '[]' AND NOT contains(roles, 'Learner')",
             "_aliases": "sis_id",

@@ -92,7 +92,7 @@ def _read_requests(intake: Intake, export: Export) -> None:
             "course": cell["course_id"],
             "time": cell["timestamp"],  # meta.ts is when the row reached the data lake
             "item": f"coalesce({thing}, {path})",
-            "activity_type": activity_type("_word", intake.source),
+            **activity_type("_word"),
             "_event": _id(export),
             "_voids": f"CASE WHEN {deleted} THEN {_id(export)} END",
         },

@@ -22,14 +22,14 @@ def read(intake: Intake) -> None:
     teaching = f"\\\\(report_log\\\\|event\\\\+({'|'.join(TEACHING)})$)"
     in_module = f"{export.optional('contextlevel')} = '{MODULE_CONTEXT}'"
     intake.load(
-        export,
+        export.deriving(_word=intake.remembered(export, event, plugin)),
         "activity",
         {
             "student_id": user,
             "course": course,
             "time": export.column("timecreated"),
             "item": f"CASE WHEN {in_module} THEN {export.optional('contextinstanceid')} ELSE 'course' END",
-            "activity_type": intake.remembered(export, event, activity_type(plugin, intake.source)),
+            **activity_type("_word"),
             "_event": export.optional("id"),
             "_staff": f"regexp_matches({event}, {sql.text(teaching)})",
         },

@@ -46,7 +46,7 @@ def read(intake: Intake) -> None:
             "course": cell.get("Course") or _course(intake, export, description),
             "time": cell["Time"],
             "item": "coalesce(_item, 'course')",
-            "activity_type": activity_type("_word", intake.source),
+            **activity_type("_word"),
             "_staff": f"regexp_matches(_opening.deed, {sql.text('^(' + '|'.join(TEACHING) + ')')})",
         },
         skip={

@@ -60,9 +60,8 @@ def combine(stage: Stage, loaded: Loaded) -> None:
         stage.put("enrollments", f"SELECT * EXCLUDE (subject) FROM {stage['enrollments']}")
     for column in CASE_VARIES:
         if spelled := [f"SELECT {sql.name(column)} AS old FROM {stage[table]}" for table in stage.having(column)]:
-            counted = f"SELECT old, count(*) AS times FROM ({' UNION ALL '.join(spelled)}) GROUP BY 1"
-            commonest = "first(old) OVER (PARTITION BY lower(old) ORDER BY times DESC, old)"
-            stage.rename(column, f"SELECT old, {commonest} AS new FROM ({counted})")
+            # By a fixed rule: were it the commonest spelling, one student could change what a release shows.
+            stage.rename(column, f"SELECT old, upper(old) AS new FROM ({' UNION ALL '.join(spelled)})")
     stage.describe_students("enrollments", OF_STUDENT, "term")
 
 

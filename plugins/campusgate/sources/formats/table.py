@@ -3,6 +3,7 @@
 from campusgate.errors import BadInput
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
+from campusgate.sources.reader import readable
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
 
@@ -22,8 +23,9 @@ def read(intake: Intake) -> None:
     if source.table == "activity" and (event := sql.find_column("event_id", source.columns)):
         columns["_event"] = columns.pop(event)
     if source.table == "students" and not sql.find_column("student_id", columns):
-        if export.lacks_header:
-            raise BadInput(f"{export.path}: its first row holds values. It must name the columns.")
+        if not (source.columns or source.ignore):
+            with readable(export.path):
+                export.require_header(intake.connection)
         columns["student_id"] = "''"
         intake.contents.marks.append("numbered")
     intake.load(export, source.table, columns)

@@ -46,14 +46,14 @@ def read(intake: Intake) -> None:
     marked = "list_filter(_around, lambda around: ends_with(around.definition.type, '/course'))[1].id"
     unmarked = "list_filter(_around, lambda around: around.definition.type IS NULL)[1].id"
     intake.load(
-        export,
+        export.deriving(_word=intake.remembered(export, "object_type", word)),
         "activity",
         {
             "student_id": "_actor",
             "course": f"coalesce({itself}, {marked}, {unmarked}, {sql.text(UNNAMED)})",
             "time": 'coalesce("timestamp", "stored")',
             "item": "object",
-            "activity_type": intake.remembered(export, "object_type", activity_type(word, intake.source)),
+            **activity_type("_word"),
             "_event": "lower(id)",
             "_voids": f"CASE WHEN verb = '{VOIDED}' THEN lower(object) END",
             "_instructor": "_teacher",
