@@ -23,6 +23,9 @@ from campusgate.warehouse import sql
 from campusgate.workspace import Workspace
 
 DAYS = 100
+# Unless --rows says otherwise. Wider rows are fewer, so that each format takes about as long.
+ROWS = {"table": 4_000_000, "moodle_log_table": 1_500_000, "moodle_logs": 750_000, "day": 1_000_000}
+JSON_ROWS = 400_000
 EVENTS = """
     SELECT n, 1000 + hash(n) % 20000 AS user, 2 + (hash(n) % 20000 * 7 + hash(n, 1) % 4) % 800 AS course,
            hash(n, 2) % 5000 AS item, md5(n::VARCHAR)::UUID AS id, ['page', 'quiz', 'forum'][1 + item::INT % 3] AS kind,
@@ -125,20 +128,21 @@ def one_more_day(folder, per_day):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--oulad", type=Path)
-    parser.add_argument("--rows", type=int, default=3_000_000)
+    parser.add_argument("--rows", type=int)
     parser.add_argument("--only", action="append", choices=[*FORMATS, "oulad", "day"])
     options = parser.parse_args()
     print("| Export | campusgate | Bare DuckDB | Ratio | Peak memory |\n|---|---|---|---|---|")
     for name in options.only or ["oulad", *FORMATS, "day"]:
         folder = Path(tempfile.mkdtemp())
+        rows = options.rows or ROWS.get(name, JSON_ROWS)
         try:
             if name == "day":
-                one_more_day(folder, options.rows // 15)
+                one_more_day(folder, rows // DAYS)
             elif name != "oulad":
                 path = folder / FORMATS[name][0]
-                apart(write, name, path, 0, options.rows, options.rows // DAYS)
+                apart(write, name, path, 0, rows, rows // DAYS)
                 row(
-                    f"{name}, {options.rows:,} rows",
+                    f"{name}, {rows:,} rows",
                     apart(ours, name, path, folder / "home"),
                     apart(bare, [path], folder),
                 )

@@ -31,6 +31,7 @@ def test_only_new_and_changed_files_are_read(exports, caplog, monkeypatch):
     exports.load(LOGS)
     exports.write("logs/b.csv", log(2))
     exports.write("logs/c.csv.part", "id,even")
+    caplog.clear()
     with caplog.at_level(logging.INFO):
         exports.load(LOGS)
     assert hashed == ["a.csv", "b.csv"]

@@ -98,3 +98,14 @@ def test_unfamiliar_names_over_numbers_are_a_header(exports):
     exports.write("in/a.csv", "Geschlecht,Alter\nw,19\nm,22\n")
     exports.load(STUDENTS)
     assert exports.rows("SELECT Geschlecht FROM students") == [("m",), ("w",)]
+
+
+@pytest.mark.parametrize(
+    "last", ["2,New York", "2, New York", "2 ,New York", '2,"New York "', "2,New York ", " 2,New York"]
+)
+@pytest.mark.parametrize("ending", ["", "\n", "\n,\n", "\n , \n"])
+def test_one_padded_cell_is_enough_to_be_trimmed(exports, last, ending):
+    exports.write("in/a.csv", f"student_id,home\n1,New York\n{last}{ending}")
+    exports.load(STUDENTS)
+    assert exports.rows("SELECT student_id, home FROM students") == [("1", "New York"), ("2", "New York")]
+    assert not exports.total("quarantined")

@@ -141,7 +141,7 @@ class Intake:
             checks["the row has no time or day"] = " AND ".join(f"{text} IS NULL" for text in when)
         shown = {name: text for name, text in texts.items() if name not in BOOKKEEPING} or {"row": "NULL"}
         content = f"to_json({{{', '.join(f'{sql.text(name)}: {text}' for name, text in shown.items())}}})::VARCHAR"
-        faulty = f"_fate NOT IN ({sql.texts(skips)})" if skips else "_fate IS NOT NULL"
+        faulty = "_fate IS NOT NULL" + (f" AND _fate NOT IN ({sql.texts(skips)})" if skips else "")
         first = [*(f"({columns[name]}) AS {text}" for name, text in texts.items()), f"{_first_of(rules)} AS _rule"]
         last = [
             *(f"{value} AS {sql.name(name)}" for name, value in values.items()),

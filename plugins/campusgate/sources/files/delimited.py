@@ -40,9 +40,12 @@ def open_delimited(file: File, text: Text, reading: Reading) -> tuple[Export, st
     rejects = f"rejects_{uuid4().hex}"
     quote = sql.text('"' if reading.quoted else "")
     columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(header)))
-    cells_sql = [sql.trimmed(f"c{at}") if text.has_spaces else f"c{at}" for at in range(len(header))]
-    # Tested on the raw cells first, so that only the columns that a query uses are trimmed.
-    something = f"c0 >= '!' OR trim(concat({', '.join(f'c{at}' for at in range(len(header)))})) <> ''"
+    raw = [f"c{at}" for at in range(len(header))]
+    if text.padded:
+        # Tested on the raw cells first, so that only the columns that a query uses are trimmed.
+        cells_sql, something = list(map(sql.trimmed, raw)), f"c0 >= '!' OR trim(concat({', '.join(raw)})) <> ''"
+    else:
+        cells_sql, something = raw, " OR ".join(f"{cell} IS NOT NULL" for cell in raw)
     relation = (
         f"(SELECT {', '.join(f'{cell} AS {sql.name(name)}' for cell, name in zip(cells_sql, header, strict=True))} "
         f"FROM read_csv({literal(text.path)}, auto_detect = false, header = false, skip = {skip}, "

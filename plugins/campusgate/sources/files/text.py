@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
+
 from campusgate.errors import BadInput
 from campusgate.sources.files import limits
 from campusgate.sources.files.export import File
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 INVISIBLE = {"\ufeff": "", "\0": "", "\u200b": "", "\xa0": " ", "\u202f": " "}
+WORDLIKE = np.array([code > 127 or chr(code).isalnum() for code in range(256)])  # by byte
 FULL_WIDTH = re.compile("[\uff0e\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")  # digits, letters and the point
 
 
@@ -21,27 +24,27 @@ class Text:
     path: Path
     head: str  # whole lines from the start
     tail: str
-    has_spaces: bool
+    padded: bool  # some cell may begin or end with a space
     has_commas: bool
 
 
 def plain_text(file: File, path: Path, scratch: Path, encoding: str | None, longest: int = limits.LINE_BYTES) -> Text:
-    ready, spaces, commas, line_ends = True, False, False, set()
+    ready, padded, commas, line_ends = True, False, False, set()
     try:
         for chunk in _chunks(file, path, longest):
             if not chunk.isascii() or b"\0" in chunk:
                 encoding = encoding or _encoding(file, chunk)
                 ready = ready and encoding == "utf_8" and _tidy(decoded := chunk.decode()) == decoded
-            spaces, commas = spaces or b" " in chunk, commas or b"," in chunk
+            padded, commas = padded or _padded(chunk), commas or b"," in chunk
             line_ends.add(_line_end(chunk))
         if not ready or line_ends - {""} not in ({"\n"}, {"\r\n"}):
-            path, spaces = _rewritten(path, scratch, encoding or "utf_8"), True
+            path, padded = _rewritten(path, scratch, encoding or "utf_8"), True
     except UnicodeError:
         raise _not_text(file) from None
     with path.open("rb") as stream:
         head = stream.read(limits.MB // 4) + stream.readline(limits.LINE_BYTES)
         stream.seek(max(0, path.stat().st_size - limits.MB // 16))
-        return Text(path, head.decode(errors="ignore"), stream.read().decode(errors="ignore"), spaces, commas)
+        return Text(path, head.decode(errors="ignore"), stream.read().decode(errors="ignore"), padded, commas)
 
 
 def _chunks(file: File, path: Path, longest: int) -> Iterator[bytes]:
@@ -71,7 +74,17 @@ def _not_text(file: File) -> BadInput:
 def _line_end(chunk: bytes) -> str:
     if b"\r" not in chunk:
         return "\n" if b"\n" in chunk else ""
-    return "\r\n" if chunk.count(b"\r") == chunk.count(b"\n") else "mixed"
+    codes = np.frombuffer(chunk, np.uint8)  # many times faster than `bytes.count`
+    return "\r\n" if np.count_nonzero(codes == ord("\r")) == np.count_nonzero(codes == ord("\n")) else "mixed"
+
+
+def _padded(chunk: bytes) -> bool:
+    """A space between two letters or digits is inside a cell. Where all are, no cell needs trimming."""
+    if b" " not in chunk:
+        return False
+    codes = np.frombuffer(chunk, np.uint8)
+    at = np.flatnonzero(codes == ord(" "))
+    return not (WORDLIKE[codes.take(at - 1, mode="clip")].all() and WORDLIKE[codes.take(at + 1, mode="clip")].all())
 
 
 def _tidy(text: str) -> str:
