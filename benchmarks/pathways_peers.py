@@ -1,6 +1,7 @@
 """Runs one peer on the files in a folder, in the peer's own interpreter, and prints its seconds last."""
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -13,7 +14,7 @@ def pyagrum(folder, max_parents):
 
     learner = pyagrum.BNLearner(str(folder / "rows.csv"))
     learner.useGreedyHillClimbing().useScoreBIC().useNoPrior().setMaxIndegree(int(max_parents))
-    learner.setNumberOfThreads(2)
+    learner.setNumberOfThreads(int(os.environ.get("OMP_NUM_THREADS", 2)))
     start = time.perf_counter()
     arcs = learner.learnDAG().arcs()
     seconds = time.perf_counter() - start

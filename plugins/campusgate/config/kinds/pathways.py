@@ -69,7 +69,7 @@ class PathwaysOptions(ReleaseOptions):
                 raise ValueError(f"attributes: {name!r} is part of every pathway; remove it, or map it to another name")
             if listed.count(fold(name)) > 1:
                 raise ValueError(f"attributes: {name!r} is listed twice; keep one")
-        for name in [self.programme, self.exit and self.exit.column, *self.readiness, *self.public.values]:
+        for name in [self.programme, self.exit.column if self.exit else None, *self.readiness, *self.public.values]:
             if name and fold(name) not in listed:
                 raise ValueError(f"add {name!r} to `attributes`, since only listed columns are modelled")
         if self.epsilon is not None and self.model != "logistic":

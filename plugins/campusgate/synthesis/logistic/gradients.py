@@ -4,6 +4,8 @@ Since a student's gradient is formed whole before the next one's, clipping it co
 The hidden type is drawn from its posterior for that student, which gives the mixture's gradient in expectation.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit, uint64
 
@@ -16,7 +18,7 @@ inner = njit(fastmath=FAST, error_model="numpy", forceinline=True, _nrt=False)
 
 
 @inner
-def _add(target: np.ndarray, to: int, source: np.ndarray, start: int, width: int, factor: float) -> None:
+def _add(target: np.ndarray, to: int, source: np.ndarray, start: int, width: int, factor: Any) -> None:
     for k in range(uint64(width)):
         target[uint64(to) + k] += np.float32(factor) * source[uint64(start) + k]
 
@@ -28,7 +30,7 @@ def _times(target: np.ndarray, to: int, a: np.ndarray, a_at: int, b: np.ndarray,
 
 
 @inner
-def _dot(a: np.ndarray, a_at: int, b: np.ndarray, b_at: int, width: int) -> float:
+def _dot(a: np.ndarray, a_at: int, b: np.ndarray, b_at: int, width: int) -> np.float32:
     total = np.float32(0)
     for k in range(uint64(width)):
         total += a[uint64(a_at) + k] * b[uint64(b_at) + k]
@@ -57,7 +59,7 @@ def _odds(design: Design, choice: int, weights: np.ndarray, odds: np.ndarray) ->
 
 
 @inner
-def _bring_forward(order: np.ndarray, first: int, last: int, odds: np.ndarray, start: int, in_all: float) -> None:
+def _bring_forward(order: np.ndarray, first: int, last: int, odds: np.ndarray, start: int, in_all: np.float32) -> None:
     """Guess which of a term's remaining courses was picked next, since no export tells.
 
     Courses of low odds are equally likely to be next, and one that was all but certain comes early.
