@@ -4,9 +4,9 @@ import codecs
 import zoneinfo
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from campusgate.config.model import LocalPath, OneOrMore, Settings, Text
 
@@ -32,12 +32,10 @@ def _known_encoding(name: str) -> str:
         raise ValueError("not an encoding; write one such as utf-8 or cp1251") from None
 
 
-def _preset_by_name(given: Any) -> Any:
-    return {"preset": given} if isinstance(given, str) else given
-
-
 class GradeScale(Settings):
     """What grades mean. Each key adds to the preset, and overrules it."""
+
+    shorthand: ClassVar = "preset"
 
     preset: GradePreset | None = None
     points: dict[Text, float] = Field(default_factory=dict)
@@ -66,6 +64,8 @@ class TermDates(Settings):
 
 class TermCodes(Settings):
     """How a source's terms are named, so that sources agree and terms sort."""
+
+    shorthand: ClassVar = "preset"
 
     preset: TermPreset | None = None
     codes: dict[Text, Text] = Field(default_factory=dict)
@@ -111,8 +111,8 @@ class Source(Settings):
     course: Text | None = None
     term: Text | None = None
     courses: dict[Text, Text] = Field(default_factory=dict)
-    terms: Annotated[TermCodes, BeforeValidator(_preset_by_name)] = TermCodes()
-    grades: Annotated[GradeScale, BeforeValidator(_preset_by_name)] | None = None
+    terms: TermCodes = TermCodes()
+    grades: GradeScale | None = None
     activity_types: dict[Text, Text] = Field(default_factory=dict)
     ids: IdMapping | None = None
     staff: OneOrMore[Text] = Field(default_factory=list)
