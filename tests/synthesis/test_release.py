@@ -167,7 +167,7 @@ def test_the_epsilon_command_plots_and_releases_nothing(institution):
     spec = institution.spec(small_college(institution), {"kind": "pathways", "attributes": ["gender", "major"]})
     code, found = cli_json("pathways", "epsilon", spec, "--try", 4, "--report", institution.folder / "epsilon.html")
     assert code == 0
-    assert [(point["epsilon"], point["value"] < 0.7) for point in found["fidelity"]] == [(None, True), (4, True)]
+    assert [(point["epsilon"], point["value"] < 0.62) for point in found["fidelity"]] == [(None, True), (4, True)]
     assert "Fidelity against epsilon" in (institution.folder / "epsilon.html").read_text()
     assert cli_json("list")[1]["releases"] == []
 

@@ -67,7 +67,7 @@ def _bring_forward(order: np.ndarray, first: int, last: int, odds: np.ndarray, s
     others = np.float64(in_all)
     for at in range(first, last):
         others -= odds[start + order[at]]
-    wait, so_far, chosen = (last - first) / max(others, 1e-6 * in_all), 0.0, first
+    wait, so_far, chosen = (last - first) / max(others, 1e-6 * float(in_all)), 0.0, first
     for at in range(first, last):
         expected = wait * odds[start + order[at]]
         urgency = np.sqrt(1 + expected * (1 + expected))

@@ -29,6 +29,9 @@ SCALES: dict[Role, float] = {
 # Towards zero, and towards the expected patterns, in deviations of the noise.
 PULLS: dict[Role, float] = {"strong": 0.03, "main": 0.06, "type": 0.02, "detail": 0.1, "same term": 0.08}
 PATTERN_PULLS: dict[Role, float] = {"strong": 0.3, "main": 0.75, "type": 0.6, "detail": 0.9, "same term": 0.75}
+# About the length that one surprising choice gives. Were a bound to follow the majority's gradients down to nothing,
+# the minority would be clipped away, and an outcome of three students in four would become certain.
+LOWEST_BOUND = 2.5
 NOISY = 0.003  # noise for each student in a batch, past which a plainer model, clipped harder, does better
 BEYOND_NOISE = 0.6  # a departure from the patterns that is plainly real, past which the pull lets go
 
@@ -58,6 +61,7 @@ class Private:
     def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
         total, excess = self.noisy_sums(gradients, parameters, random)
         self.bounds = self.bounds * np.exp(0.3 * (excess / (self.sampling_rate * self.students)).clip(-0.5, 0.5))
+        self.bounds = self.bounds.clip(LOWEST_BOUND)
         # Without a pull to zero, weights that the students say little about would wander with the noise.
         pull = gradients.by_role(self.pulls) * parameters / (1 + (parameters / (3 * BEYOND_NOISE)) ** 2)
         departure = gradients.patterns.departure(parameters)
