@@ -16,8 +16,8 @@ def shorten(stage: Stage, source: Source) -> None:
     stage.skip(
         "activity", "outside any course", f"course = {unnamed} AND EXISTS (FROM {events} WHERE course <> {unnamed})"
     )
-    stage.add("aliases", f"SELECT student_id, regexp_replace(student_id, '{PREFIX}', '') AS alias FROM {events}")
     people = _split(events, "student_id")
+    stage.add("aliases", f"SELECT old AS student_id, new AS alias FROM {people}")
     commonest = f"SELECT prefix FROM {people} WHERE prefix <> '' GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"
     mapped = f"SELECT own FROM {stage.or_empty('id_map', 'own')}"
     stage.rename("student_id", f"FROM {people} WHERE prefix = ({commonest}) AND new <> '' AND old NOT IN ({mapped})")
@@ -29,7 +29,6 @@ def shorten(stage: Stage, source: Source) -> None:
 
 
 def _split(events: str, column: str) -> str:
-    prefix = f"regexp_extract({column}, '{PREFIX}')"
-    return (
-        f"(SELECT DISTINCT {column} AS old, {prefix} AS prefix, {column}[length({prefix}) + 1:] AS new FROM {events})"
-    )
+    ids = f"SELECT DISTINCT {column} AS old FROM {events}"
+    prefixed = f"SELECT old, regexp_extract(old, '{PREFIX}') AS prefix FROM ({ids})"
+    return f"(SELECT old, prefix, old[length(prefix) + 1:] AS new FROM ({prefixed}))"
