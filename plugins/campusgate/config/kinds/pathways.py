@@ -69,9 +69,9 @@ class PathwaysOptions(ReleaseOptions):
                 raise ValueError(f"attributes: {name!r} is part of every pathway; remove it, or map it to another name")
             if listed.count(fold(name)) > 1:
                 raise ValueError(f"attributes: {name!r} is listed twice; keep one")
-        for name in [self.programme, self.exit.column if self.exit else None, *self.readiness, *self.public.values]:
-            if name and fold(name) not in listed:
-                raise ValueError(f"add {name!r} to `attributes`, since only listed columns are modelled")
+        for used in [self.programme, self.exit.column if self.exit else None, *self.readiness, *self.public.values]:
+            if used and fold(used) not in listed:
+                raise ValueError(f"add {used!r} to `attributes`, since only listed columns are modelled")
         if self.epsilon is not None and self.model != "logistic":
             raise ValueError("`epsilon` works with `model: logistic` only; remove one of them")
         if self.epsilon is None and (self.delta != type(self).model_fields["delta"].default or self.public != Public()):
