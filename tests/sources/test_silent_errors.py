@@ -109,3 +109,8 @@ def test_one_padded_cell_is_enough_to_be_trimmed(exports, last, ending):
     exports.load(STUDENTS)
     assert exports.rows("SELECT student_id, home FROM students") == [("1", "New York"), ("2", "New York")]
     assert not exports.total("quarantined")
+
+
+def test_a_catalogue_without_numbers_can_be_inspected(exports):
+    (seen,) = inspect(exports.write("in/a.csv", "Course,Subject\nBIO 101,BIO\n"))
+    assert [column.name for column in seen.columns] == ["Course", "Subject"]

@@ -10,7 +10,10 @@ ROWS_SEEN = 2000
 HEADINGS = re.compile(
     r"(student|user|learner|person|banner|moodle|canvas|sis|sisuser|course|term|event)(id|guid|number|code)|idstudent"
     r"|(first|last|full|user|sur|event)?name|gender|sex|race|ethnicity|age|gpa|emplid|pidm|timestamp|timecreated"
+    r"|mcid|sourcedid|propertyname|prerequisites?"
 )
+# A cell might hold one of these, but hardly two cells of one row.
+PLAIN_WORDS = {"id", "course", "term", "grade", "subject", "title", "credits", "score", "time", "date", "email"}
 NO_NUMBER = re.compile(r"\W*|.|n\W?a|nan|null|none|unknown|missing|absent|column \d+", re.IGNORECASE)
 
 
@@ -19,7 +22,8 @@ def letters(name: str) -> str:
 
 
 def may_show(names: Sequence[str]) -> bool:
-    return not _like_values(names) and any(HEADINGS.fullmatch(letters(name)) for name in names)
+    words = set(map(letters, names))
+    return not _like_values(names) and (any(map(HEADINGS.fullmatch, words)) or len(words & PLAIN_WORDS) > 1)
 
 
 def is_header(connection: sql.Connection, relation: str, names: Sequence[str]) -> bool:
