@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 PORT ?= 8080
 
-.PHONY: demo airflow test test-live lint
+.PHONY: demo airflow test test-live lint bench
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -27,6 +27,17 @@ test: .venv/ready
 # Needs PostgreSQL, Redis, Chromium and Docker Compose's client. .ci/run installs them on Debian.
 test-live: .venv/ready
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m live tests/live
+
+# DATA is the folder of public data sets. docs/performance.md says how to install the peers; missing ones are skipped.
+bench: .venv/ready
+	@test -n "$(DATA)" || { echo "Usage: make bench DATA=FOLDER [PEERS=PYTHON] [RSCRIPT=RSCRIPT]"; exit 2; }
+	$(BIN)/python benchmarks/whole_job.py $(DATA)
+	$(BIN)/python benchmarks/loading.py --oulad $(DATA)/oulad
+	$(BIN)/python benchmarks/matching.py $(DATA)
+	$(BIN)/python benchmarks/fairness_speed.py
+	$(BIN)/python benchmarks/anonymity.py $(DATA) $(if $(PEERS),--peers $(PEERS))
+	$(BIN)/python benchmarks/structure_search.py $(if $(PEERS),--python $(PEERS)) $(if $(RSCRIPT),--rscript $(RSCRIPT))
+	$(BIN)/python benchmarks/pathways.py $(if $(PEERS),--python $(PEERS))
 
 lint: .venv/ready
 	$(BIN)/ruff check .

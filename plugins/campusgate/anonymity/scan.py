@@ -51,6 +51,8 @@ def scan_file(
     with sql.connect() as connection, readable(path):
         connection.execute(f"SET memory_limit = '{MEMORY}'; SET preserve_insertion_order = false")
         export = _open(connection, path, "scanned")
+        if not (quasi_identifiers or person or sensitive):
+            export.require_header(connection)
         rows = connection.execute(
             f"SELECT {sql.names(export.columns)} FROM {export.relation} LIMIT {SAMPLE}"
         ).fetchall()

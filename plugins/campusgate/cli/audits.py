@@ -77,6 +77,8 @@ def purge(
     verb = "Would remove" if dry_run else "Removed"
     for path in done.removed:
         typer.echo(f"{verb} {path}")
+    if any(str(path).startswith("history/") for path in done.removed):
+        typer.echo("That includes a source's accumulated activity. Its next run will flag the files that are gone.")
     for release in done.abandoned:
         typer.echo(f"{'Would end' if dry_run else 'Ended'} {release}, whose checks were never finished")
     if done.postponed:

@@ -27,10 +27,11 @@ def infer_from_file(
 ) -> GateResult:
     """Attack the `protect` columns from all the others but `person` and `ignore`."""
     with sql.connect() as connection:
-        rows = connection.execute(f"FROM {read_whole(connection, path, 'given').relation}").df()
+        export = read_whole(connection, path, "given")
+        rows = connection.execute(f"FROM {export.relation}").df()
 
     def columns(names: Sequence[str]) -> list[str]:
-        return list(dict.fromkeys(sql.require_column(name, rows, str(path)) for name in names))
+        return list(dict.fromkeys(map(export.header, names)))
 
     protected, linking = columns(protect), columns([person] if person else [])
     students = rows[linking[0]] if linking else pd.Series(range(len(rows)))
