@@ -23,7 +23,8 @@ class Estimate:
     """Figures and their standard errors, with a row for each attacker and a column for each pair of groups.
 
     The best true figure lies under its own upper bound, so the highest bound needs no correction. The highest lower
-    bound is picked by luck, so it takes Bonferroni's.
+    bound is picked by luck, so it takes Bonferroni's. It also takes twice the variance: where there is nothing to
+    learn, folds that learn from each other's students share their luck.
     """
 
     value: np.ndarray
@@ -35,7 +36,7 @@ class Estimate:
 
     @property
     def low(self) -> np.ndarray:
-        return self.value - NormalDist().inv_cdf(1 - TAIL / self.value.size) * self.error
+        return self.value - NormalDist().inv_cdf(1 - TAIL / self.value.size) * np.sqrt(2) * self.error
 
 
 class Attack:
