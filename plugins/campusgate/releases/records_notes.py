@@ -90,7 +90,7 @@ def _form(lattice: Lattice, found: Recoding, name: str) -> str:
     changed = labels[~same].value_counts()
     example = f", such as {changed.index[0]}" if len(changed) and changed.iloc[0] >= lattice.demands.k else ""
     extent = f" in {share(1 - same.mean())} of rows" if same.any() else ""
-    return f"Blurred{extent}{example}; {labels.nunique():,} labels"
+    return f"Blurred{extent}{example}; {labels.nunique():,} label{'s' * (labels.nunique() != 1)}"
 
 
 def _by_group(equity: pd.DataFrame, lattice: Lattice, found: Recoding, k: int) -> list[list[str]]:
