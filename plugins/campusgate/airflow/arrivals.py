@@ -22,7 +22,6 @@ def exports(spec: Spec, settle_seconds: float = 60) -> Asset:
     trigger = ArrivalTrigger(spec.name, [str(source.path) for source in spec.sources if source.path], settle_seconds)
     return Asset(
         name=f"campusgate_exports_{spec.name}",
-        uri=f"campusgate://exports/{spec.name}",
         watchers=[AssetWatcher(name=f"arrival_{spec.name}", trigger=trigger)],
     )
 

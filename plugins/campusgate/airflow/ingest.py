@@ -19,7 +19,7 @@ DIALECTS = {"postgres": "postgresql"}  # where Airflow's name for a kind of conn
 
 def snapshot(name: str) -> Asset:
     """Updated whenever the spec of this name has loaded its exports."""
-    return Asset(name=f"campusgate_snapshot_{name}", uri=f"campusgate://snapshots/{name}")
+    return Asset(f"campusgate_snapshot_{name}")
 
 
 def ingest_tasks(wanted: Spec, **common: Any) -> list[Any]:

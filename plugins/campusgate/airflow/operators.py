@@ -138,7 +138,7 @@ class AwaitApprovalOperator(StageOperator):
 
 def publication(name: str) -> Asset:
     """The asset that is updated when a release under this spec's name is delivered."""
-    return Asset(name=f"campusgate_publication_{name}", uri=f"campusgate://publications/{name}")
+    return Asset(f"campusgate_publication_{name}")
 
 
 class PublishOperator(StageOperator):

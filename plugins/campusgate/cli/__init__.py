@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -22,4 +24,7 @@ for module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # The libraries make millions of objects that never die. Sweeping them, and again at exit, costs seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app()

@@ -16,6 +16,7 @@ SETTINGS: dict[str, Any] = {
     "verbosity": -1,
 }
 ROUNDS = 80
+SMALL = 100_000  # cells, under which threads spend longer waiting for each other than working
 
 
 def as_matrix(table: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
@@ -42,7 +43,10 @@ def fit_trees(
     import lightgbm
 
     data = lightgbm.Dataset(matrix, labels, weight=weights, categorical_feature=categories)
-    return lightgbm.train({**SETTINGS, "objective": "binary", "seed": seed, **settings}, data, rounds)
+    threads = 0 if matrix.size > SMALL else 1  # 0 is every core
+    return lightgbm.train(
+        {**SETTINGS, "objective": "binary", "seed": seed, "num_threads": threads, **settings}, data, rounds
+    )
 
 
 def cross_fit(table: pd.DataFrame, labels: np.ndarray, folds: np.ndarray, seed: int) -> tuple[np.ndarray, list[Any]]:

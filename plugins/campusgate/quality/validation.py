@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -62,9 +63,12 @@ def importing_on_demand() -> Iterator[Callable[[], None]]:
                 importlib.import_module(shared)
             thread.start()
 
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(usual / 50)  # Or the loader would wait its turn behind the import for every block it reads.
     try:
         yield start
     finally:
+        sys.setswitchinterval(usual)
         if thread.ident is not None:
             thread.join()
 
