@@ -8,13 +8,14 @@ from typer.testing import CliRunner
 from campusgate import releases
 from campusgate.cli import app
 from campusgate.ledger import keys
-from campusgate.workspace import Workspace
+from campusgate.workspace import SECRET_FORMAT, Workspace
 
 
 class Institution:
     def __init__(self, folder):
         self.folder = folder
         self.workspace = Workspace(folder / "home")
+        fix_secret(self.workspace)
         self.outbox = folder / "outbox"
         self.keys = {name: keys.create_key(folder / f"{name}.key") for name in ("ana", "ben", "cai", "dee")}
         self.set_policy()
@@ -52,6 +53,11 @@ class Institution:
 
     def delivered(self):
         return sorted(path.name for path in self.outbox.rglob("*") if path.is_file())
+
+
+def fix_secret(workspace):
+    """Seeds follow the secret, so with a fixed one every run of the tests gets the same verdicts."""
+    (workspace.folder() / "secret.json").write_text(json.dumps({"format": SECRET_FORMAT, "secret": "00" * 32}))
 
 
 def table_sources(folder, *tables):

@@ -16,9 +16,10 @@ import yaml
 
 from campusgate.ledger import Ledger, keys
 from campusgate.releases import Release
-from campusgate.workspace import SECRET_FORMAT, Workspace
+from campusgate.workspace import Workspace
 from scripts.local_airflow import COMPONENTS, ROOT, environment, is_healthy
 from scripts.servers import LOOPBACK, Server, free_port, is_listening, wait_for
+from tests.institution import fix_secret
 
 # ana requests, ben and cai review, and eve may do anything in Airflow and is nobody in the policy.
 ROLES = {"ana": "User", "ben": "Viewer", "cai": "Viewer", "eve": "Admin"}
@@ -59,8 +60,7 @@ class Stack:
     def __init__(self, folder, postgres):
         self.folder, self.postgres = folder, postgres
         self.workspace = Workspace(folder / "workspace")
-        # Seeds follow the secret, so a fixed one gives the same verdicts in every run.
-        (self.workspace.folder() / "secret.json").write_text(json.dumps({"format": SECRET_FORMAT, "secret": "00" * 32}))
+        fix_secret(self.workspace)
         self.passwords = {name: secrets.token_hex(12) for name in ROLES}
         self.databases = {name: postgres.create_database() for name in ("airflow", "ledger")}
         self.redis_port, self.redis_password = free_port(), secrets.token_hex(12)

@@ -34,6 +34,7 @@ def command(as_json: bool = False) -> Iterator[None]:
     log, progress = logging.getLogger("campusgate"), _Progress()
     log.setLevel(logging.INFO)
     log.addHandler(progress)
+    log.propagate = False  # Opacus sets up the root logger, which would print each line again.
     try:
         with withholding_values():
             yield
@@ -44,6 +45,7 @@ def command(as_json: bool = False) -> Iterator[None]:
         raise typer.Exit(error.exit_code) from None
     finally:
         log.removeHandler(progress)
+        log.propagate = True
 
 
 def print_json(result: dict[str, Any]) -> None:
