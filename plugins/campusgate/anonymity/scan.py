@@ -11,6 +11,7 @@ from campusgate.anonymity.harm import Harm, find_harm
 from campusgate.anonymity.measures import Measures, measure
 from campusgate.anonymity.suggestions import Roles, suggest_roles
 from campusgate.errors import BadInput
+from campusgate.sources.files.headers import is_header
 from campusgate.sources.reader import Export, open_export, read_whole, readable
 from campusgate.warehouse import sql
 
@@ -51,11 +52,11 @@ def scan_file(
     with sql.connect() as connection, readable(path):
         connection.execute(f"SET memory_limit = '{MEMORY}'; SET preserve_insertion_order = false")
         export = _open(connection, path, "scanned")
-        if not (quasi_identifiers or person or sensitive):
-            export.require_header(connection)
         rows = connection.execute(
             f"SELECT {sql.names(export.columns)} FROM {export.relation} LIMIT {SAMPLE}"
         ).fetchall()
+        if rows and not (quasi_identifiers or is_header(connection, export.relation, export.columns)):
+            raise BadInput(f"{path}: its first row may hold values. If it names the columns, choose some with --qi.")
         roles = suggest_roles({name: [row[at] for row in rows] for at, name in enumerate(export.columns)}, k)
         suggested = not quasi_identifiers
         person = export.header(person) if person else roles.person if suggested else None
