@@ -80,8 +80,8 @@ def ask_peer(python: str | None, job: str, path: Path) -> dict | None:
 
 
 def recoding(data: Path, peers: str | None, scratch: Path) -> None:
-    from campusgate.anonymity.lattice import Demands
-    from campusgate.anonymity.recoder import Recoder
+    from campusgate.anonymity.recoding.lattice import Demands
+    from campusgate.anonymity.recoding.recoder import Recoder
     from campusgate.config.hierarchy import read_hierarchy
 
     (table, levels), peer = adult(data / "adult"), ask_peer(peers, "recoding", data / "adult")

@@ -17,7 +17,7 @@ from campusgate import releases
 from campusgate.fairness.audit import CRITERIA, Auditor
 from campusgate.fairness.comparison import Comparison, compare_models
 from campusgate.fairness.wording import recommendation
-from campusgate.releases.cohort import FeatureCohort, select_cohort
+from campusgate.releases.building.cohort import FeatureCohort, select_cohort
 from campusgate.workspace import Workspace
 
 KEY = {"student_id": "id_student", "term": "code_presentation", "course": "code_module"}

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from campusgate.anonymity.ladders import build_ladder, hierarchy_from, sensitive_bands
+from campusgate.anonymity.recoding.ladders import build_ladder, hierarchy_from, sensitive_bands
 from campusgate.config.hierarchy import read_hierarchy
 from campusgate.errors import BadInput
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from campusgate.anonymity import search
-from campusgate.anonymity.lattice import Demands
-from campusgate.anonymity.recoder import Recoder
+from campusgate.anonymity.recoding import search
+from campusgate.anonymity.recoding.lattice import Demands
+from campusgate.anonymity.recoding.recoder import Recoder
 from campusgate.config.hierarchy import read_hierarchy
 from campusgate.errors import Refused
 

@@ -4,7 +4,7 @@ import pytest
 
 from campusgate import releases
 from campusgate.errors import BadInput
-from campusgate.releases.cohort import select_cohort
+from campusgate.releases.building.cohort import select_cohort
 
 TERMS = ["2023FA", "2024SP", "2024FA", "2025SP"]
 STUDENTS = pd.DataFrame({"student_id": list("abcdef"), "gender": list("FMFMFM"), "hs_gpa": [3.1, 2, 4, 3, 2.5, 3.3]})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from campusgate.airflow.operators import StageOperator
 from campusgate.ledger import Ledger
-from campusgate.releases.delivery import Delivery
+from campusgate.releases.sending.delivery import Delivery
 
 STRUCK = Path(os.environ["FAULTS_FOLDER"])
 

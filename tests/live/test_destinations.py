@@ -90,7 +90,7 @@ def test_s3_gets_one_encrypted_archive_that_the_recipient_can_check(approved_for
 
 
 def test_an_upload_whose_answer_was_lost_is_found_and_not_sent_again(approved_for, s3, monkeypatch):
-    from campusgate.releases.delivery import ArchiveDelivery
+    from campusgate.releases.sending.delivery import ArchiveDelivery
 
     def write_and_lose_the_answer(self, files, write=ArchiveDelivery._write):
         write(self, files)

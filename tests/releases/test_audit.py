@@ -68,7 +68,7 @@ def test_one_students_releases_are_known_after_a_purge(institution, release):
 
 
 def test_a_synthetic_release_counts_for_the_students_that_it_learned_from(release, monkeypatch):
-    from campusgate.releases.inclusion import write_included
+    from campusgate.releases.upkeep.inclusion import write_included
 
     monkeypatch.setattr("campusgate.ledger.Record.request", release.record.request | {"kind": "pathways"})
     pd.DataFrame({"student_id": ["41234.0"]}).to_parquet(release.candidate.private / "students.parquet")
@@ -146,7 +146,7 @@ def test_purge_ends_a_release_whose_checks_were_abandoned(institution, roster, m
 
     release = releases.request(institution.spec(institution.sources(students=roster), FEATURES))
     releases.ingest(release)
-    monkeypatch.setattr("campusgate.releases.purging.datetime", NextYear)
+    monkeypatch.setattr("campusgate.releases.upkeep.purging.datetime", NextYear)
     assert releases.purge().abandoned == [release.id]
     assert release.state == "blocked"
     assert files_with_student_ids(institution.workspace.home) == set()

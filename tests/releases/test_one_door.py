@@ -17,7 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 from campusgate import releases
 from campusgate.config import Policy
 from campusgate.errors import Refused, Unavailable
-from campusgate.releases.delivery import Delivery
+from campusgate.releases.sending.delivery import Delivery
 from campusgate.storage import folder_digests
 from tests.prepared import FEATURES, awaiting_release
 

@@ -9,9 +9,9 @@ import pytest
 from campusgate import releases
 from campusgate.errors import BadInput, Refused
 from campusgate.gates import fidelity, memorisation
-from campusgate.gates.synthetic import Comparison, real_histories
-from campusgate.releases import budget
-from campusgate.releases.histories import read_histories
+from campusgate.gates.evidence.synthetic import Comparison, real_histories
+from campusgate.releases.approval import budget
+from campusgate.releases.building.histories import read_histories
 from campusgate.releases.models import model_of
 from campusgate.sample.transcripts import CALENDAR
 from campusgate.synthesis.evaluation.profiles import independent

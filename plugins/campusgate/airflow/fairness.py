@@ -20,7 +20,7 @@ LISTS = ("groups", "quartiles", "positive")
 class FairnessAuditOperator(BaseOperator):
     """Runs `campusgate fairness` on a file, keeps the report in the workspace, and returns the verdict and its path.
 
-    `options` are the other fields of `campusgate.gates.fairness_file.Question`. The task fails on a proven gap, so
+    `options` are the other fields of `campusgate.checks.fairness.Question`. The task fails on a proven gap, so
     that the DAG's alerts reach someone; `fail_on="flag"` also fails it where there are too few students to tell.
     """
 
@@ -53,7 +53,7 @@ class FairnessAuditOperator(BaseOperator):
         self.fail_on = fail_on
 
     def execute(self, context: Context) -> dict[str, str]:
-        from campusgate.gates.fairness_file import Question, audit_scores
+        from campusgate.checks.fairness import Question, audit_scores
 
         asked: dict[str, Any] = self.options | {"outcome": self.outcome, "groups": self.groups}
         asked |= {name: [str(value) for value in as_list(asked[name])] for name in LISTS if name in asked}

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 
 from campusgate.airflow.logins import User, check_same_site, form_token, logged_in
 from campusgate.errors import BadInput, CampusgateError, Refused, withholding_values
-from campusgate.releases.desk import Desk, NotForYou
-from campusgate.releases.voting import MAX_REASON, Decision
+from campusgate.releases.approval.desk import Desk, NotForYou
+from campusgate.releases.approval.voting import MAX_REASON, Decision
 from campusgate.reports.pages import render
 from campusgate.workspace import Workspace
 

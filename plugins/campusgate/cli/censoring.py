@@ -29,8 +29,8 @@ def infer(
     as_json: Json = False,
 ) -> None:
     """Test whether a protected attribute can be guessed from a file's other columns."""
+    from campusgate.checks.inference import infer_from_file
     from campusgate.config import Limits
-    from campusgate.releases.file_checks import infer_from_file
     from campusgate.reports.pages import render
 
     with command(as_json):
@@ -59,7 +59,7 @@ def reproduce(
 ) -> None:
     """Repeat the experiments of Hasan and Fritz, and print their figures beside ours."""
     from campusgate.papers.hasan_fritz import Reproduction, load_cohort
-    from campusgate.releases.censor_notes import comparison
+    from campusgate.releases.building.censor_notes import comparison
     from campusgate.reports.blocks import Table
     from campusgate.reports.pages import render
     from campusgate.workspace import Workspace

@@ -11,7 +11,7 @@ from campusgate.cli.output import Json, command, print_gates, print_json, print_
 from campusgate.errors import BadInput
 
 if TYPE_CHECKING:
-    from campusgate.gates.fairness_file import Answer, Question
+    from campusgate.checks.fairness import Answer, Question
 
 app = typer.Typer()
 
@@ -73,7 +73,7 @@ def _audit_command(answer: Callable[..., "Answer"]) -> None:
 
 
 def _question(options: dict[str, Any]) -> "Question":
-    from campusgate.gates.fairness_file import Question
+    from campusgate.checks.fairness import Question
 
     given = {name: value for name, value in options.items() if value is not None}
     pairs = [reference.split("=", 1) for reference in given.pop("references", ())]
@@ -95,7 +95,7 @@ def fairness(
     ] = None,
 ) -> "Answer":
     """Audit any model's scores for gaps between groups of students."""
-    from campusgate.gates.fairness_file import audit_scores
+    from campusgate.checks.fairness import audit_scores
 
     return audit_scores(file, question, score, threshold, order or ())
 
@@ -107,7 +107,7 @@ def compare_models(
     features: Annotated[list[str], _option("--feature", "A column to predict from. Repeatable.")],
 ) -> "Answer":
     """Compare five models for accuracy and fairness, leaving one course out, and say whether the simplest would do."""
-    from campusgate.gates.fairness_file import compare_on_file
+    from campusgate.checks.fairness import compare_on_file
 
     return compare_on_file(file, question, features)
 

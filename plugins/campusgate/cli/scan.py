@@ -9,7 +9,7 @@ import typer
 from campusgate.cli.output import Json, command, print_json, print_table
 
 if TYPE_CHECKING:
-    from campusgate.anonymity.scan import Scan
+    from campusgate.checks.scan import Scan
 
 app = typer.Typer()
 BAR = 30  # characters
@@ -36,7 +36,7 @@ def scan(
     as_json: Json = False,
 ) -> None:
     """Can anyone be picked out of this file? Exits with 1 if so. Needs no spec or policy."""
-    from campusgate.anonymity.scan import scan_file
+    from campusgate.checks.scan import scan_file
 
     with command(as_json):
         found = scan_file(

@@ -2,19 +2,19 @@
 
 import numpy as np
 
+from campusgate.anonymity.adding_up.overlay import JOINED, LINKED, Clash, Overlay
+from campusgate.anonymity.adding_up.shown import Shown
 from campusgate.anonymity.blocks import PATHWAYS, about_courses, harm_tables, measures_table, share
 from campusgate.anonymity.classes import classes_of
 from campusgate.anonymity.curve import course_curve, curve_of
 from campusgate.anonymity.harm import find_harm
-from campusgate.anonymity.lattice import ROUNDING
 from campusgate.anonymity.measures import Measures, measure
-from campusgate.anonymity.overlay import JOINED, LINKED, Clash, Overlay
-from campusgate.anonymity.secrecy import LIMITED
-from campusgate.anonymity.shown import Shown
+from campusgate.anonymity.recoding.lattice import ROUNDING
+from campusgate.anonymity.recoding.secrecy import LIMITED
 from campusgate.config.kinds.records import RecordsOptions
-from campusgate.gates import holdings
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
+from campusgate.gates.evidence import holdings
 from campusgate.gates.result import SEVERITY, GateResult, Verdict
 from campusgate.reports.blocks import Block, Note, Table, students
 from campusgate.reports.charts import bars

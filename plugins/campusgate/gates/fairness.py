@@ -15,7 +15,7 @@ from campusgate.fairness.comparison import compare_models
 from campusgate.fairness.evidence import audit_blocks, comparison_blocks
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
-from campusgate.gates.fairness_verdict import NAME, verdict
+from campusgate.gates.evidence.fairness_verdict import NAME, verdict
 from campusgate.gates.result import GateResult
 from campusgate.learning.encoding import as_numbers, row_classes
 from campusgate.learning.students import student_folds

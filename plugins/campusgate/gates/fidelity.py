@@ -4,8 +4,8 @@ import numpy as np
 
 from campusgate.config.model import fold
 from campusgate.gates.case import Case
+from campusgate.gates.evidence.synthetic import Comparison
 from campusgate.gates.result import GateResult
-from campusgate.gates.synthetic import Comparison
 from campusgate.reports.blocks import Block, Note, Table
 from campusgate.synthesis.evaluation import charts, distances
 from campusgate.synthesis.evaluation.charts import BASELINE, REAL, SYNTHETIC, Sides

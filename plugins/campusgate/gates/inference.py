@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from campusgate.anonymity.shown import Shown
+from campusgate.anonymity.adding_up.shown import Shown
 from campusgate.config import Limits
-from campusgate.gates import holdings
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
-from campusgate.gates.inference_details import accuracy, details
+from campusgate.gates.evidence import holdings
+from campusgate.gates.evidence.inference_details import accuracy, details
 from campusgate.gates.result import SEVERITY, GateResult, Verdict
 from campusgate.leakage.assessment import Assessment
 from campusgate.warehouse import sql

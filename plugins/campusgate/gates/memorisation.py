@@ -3,8 +3,8 @@
 import numpy as np
 
 from campusgate.gates.case import Case
+from campusgate.gates.evidence.synthetic import Comparison
 from campusgate.gates.result import GateResult
-from campusgate.gates.synthetic import Comparison
 from campusgate.reports.blocks import Note, Table
 from campusgate.synthesis.evaluation.attacks import COPIED, COPIES, NEAR_COPIES, Attack, run_attacks
 from campusgate.synthesis.pathways import Pathways

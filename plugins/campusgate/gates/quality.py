@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from campusgate.gates import quality_details as details
 from campusgate.gates.case import Case
+from campusgate.gates.evidence import quality_details as details
 from campusgate.gates.result import SEVERITY, GateResult, Verdict
 from campusgate.ledger import Ledger
 from campusgate.quality import drift
@@ -13,8 +13,8 @@ from campusgate.quality.own_suites import suite_files
 from campusgate.quality.validation import Finding, findings_for
 from campusgate.sources.declarations import OUT_OF_TERM
 from campusgate.sources.formats import accumulates
-from campusgate.sources.identities import label
 from campusgate.sources.intake import NO_USER
+from campusgate.sources.joining.identities import label
 from campusgate.warehouse import sql
 from campusgate.warehouse.snapshot import QUARANTINE, Manifest
 

@@ -1,14 +1,14 @@
 """The stages of a release, as plain functions. The command and the Airflow operators only call these."""
 
-from campusgate.releases.auditing import audit
-from campusgate.releases.destinations import Credentials
-from campusgate.releases.manifests import check_delivery
-from campusgate.releases.publishing import publish
-from campusgate.releases.purging import purge
+from campusgate.releases.approval.voting import approve, reject
 from campusgate.releases.release import Release
+from campusgate.releases.sending.destinations import Credentials
+from campusgate.releases.sending.manifests import check_delivery
+from campusgate.releases.sending.publishing import publish
 from campusgate.releases.stages import build, check, ingest, request, run, submit
-from campusgate.releases.verifying import verify
-from campusgate.releases.voting import approve, reject
+from campusgate.releases.upkeep.auditing import audit
+from campusgate.releases.upkeep.purging import purge
+from campusgate.releases.upkeep.verifying import verify
 
 __all__ = [
     "Credentials",

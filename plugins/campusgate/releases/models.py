@@ -8,8 +8,8 @@ from campusgate.config.kinds.pathways import PathwaysOptions
 from campusgate.errors import BadInput, Refused
 from campusgate.gates.candidate import Candidate
 from campusgate.gates.case import Case
-from campusgate.gates.synthetic import FEWEST, MODEL
-from campusgate.releases.histories import control_of, read_histories
+from campusgate.gates.evidence.synthetic import FEWEST, MODEL
+from campusgate.releases.building.histories import control_of, read_histories
 from campusgate.releases.release import Release
 from campusgate.synthesis.privacy.tradeoff import Tradeoff, tradeoff
 from campusgate.synthesis.synthesiser import Synthesiser, TooFewStudents

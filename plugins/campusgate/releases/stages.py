@@ -19,7 +19,7 @@ from campusgate.config import load_spec
 from campusgate.errors import BadInput, Fault, Refused, withholding_values
 from campusgate.gates.result import GateResult
 from campusgate.ledger.states import spoken
-from campusgate.releases.binding import check_candidate, current_binding
+from campusgate.releases.approval.binding import check_candidate, current_binding
 from campusgate.releases.circumstances import Circumstances
 from campusgate.releases.release import Release
 from campusgate.storage import digest, file_digest, folder_digests, new_folder, write_text
@@ -122,7 +122,7 @@ def ingest(release: Release, url_of: "UrlOf | None" = None, before_reading: Call
 
 
 def build(release: Release) -> None:
-    from campusgate.releases.drafts import write_candidate
+    from campusgate.releases.building.drafts import write_candidate
 
     with _stage(release, "build"):
         if not release.record.all("built"):

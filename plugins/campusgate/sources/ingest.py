@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 from campusgate.config import Limits, Source
 from campusgate.config.source import SourceRules
-from campusgate.sources.assembly import assemble
 from campusgate.sources.databases import UrlOf, load_query
 from campusgate.sources.finding import allowed_paths, paths_of
 from campusgate.sources.formats import format_of
+from campusgate.sources.joining.assembly import assemble
 from campusgate.sources.loading import Loaded, load_files
 from campusgate.sources.parts import loading
 from campusgate.sources.reader import readable

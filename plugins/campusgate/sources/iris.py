@@ -1,7 +1,7 @@
 """What Caliper and xAPI share: people and courses are named by IRIs."""
 
 from campusgate.config import Source
-from campusgate.sources.staging import Stage
+from campusgate.sources.joining.staging import Stage
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import UNNAMED
 

@@ -17,12 +17,12 @@ from campusgate.features import engagement
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
 from campusgate.learning.encoding import row_classes
-from campusgate.releases import censor_notes
-from campusgate.releases.codes import codes_for
-from campusgate.releases.cohort import FeatureCohort, select_cohort
-from campusgate.releases.drafts import Draft
-from campusgate.releases.holding_back import held_back
-from campusgate.releases.open_columns import POOLED, open_columns, pool_rare
+from campusgate.releases.building import censor_notes
+from campusgate.releases.building.codes import codes_for
+from campusgate.releases.building.cohort import FeatureCohort, select_cohort
+from campusgate.releases.building.drafts import Draft
+from campusgate.releases.building.holding_back import held_back
+from campusgate.releases.building.open_columns import POOLED, open_columns, pool_rare
 from campusgate.releases.release import Release
 from campusgate.reports.blocks import Table, students
 

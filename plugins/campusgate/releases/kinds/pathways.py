@@ -9,11 +9,11 @@ from campusgate.config.kinds.pathways import PathwaysOptions
 from campusgate.errors import BadInput
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
-from campusgate.gates.synthetic import HELD_OUT, MODEL, SCHEMA
-from campusgate.releases import budget
-from campusgate.releases.codes import random_codes
-from campusgate.releases.drafts import Draft
-from campusgate.releases.histories import HELD_OUT_SHARE, control_of, read_histories
+from campusgate.gates.evidence.synthetic import HELD_OUT, MODEL, SCHEMA
+from campusgate.releases.approval import budget
+from campusgate.releases.building.codes import random_codes
+from campusgate.releases.building.drafts import Draft
+from campusgate.releases.building.histories import HELD_OUT_SHARE, control_of, read_histories
 from campusgate.releases.release import Release
 from campusgate.reports.blocks import Block, Note, students
 from campusgate.synthesis.histories import OBSERVED, TABLES, Histories, no_rows

@@ -7,25 +7,25 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from campusgate.anonymity.editions import Fitter, past_of
+from campusgate.anonymity.adding_up.overlay import Overlay
+from campusgate.anonymity.adding_up.shown import Covers, Shown
 from campusgate.anonymity.identifying import BIRTH_HEADER, words
-from campusgate.anonymity.ladders import Dates
-from campusgate.anonymity.lattice import Demands, Lattice, Node, Recoding
-from campusgate.anonymity.local import best_local, best_local_within
-from campusgate.anonymity.overlay import Overlay
-from campusgate.anonymity.search import Accept, best_global
-from campusgate.anonymity.secrecy import Secrecy
-from campusgate.anonymity.shown import Covers, Shown
+from campusgate.anonymity.recoding.editions import Fitter, past_of
+from campusgate.anonymity.recoding.ladders import Dates
+from campusgate.anonymity.recoding.lattice import Demands, Lattice, Node, Recoding
+from campusgate.anonymity.recoding.local import best_local, best_local_within
+from campusgate.anonymity.recoding.search import Accept, best_global
+from campusgate.anonymity.recoding.secrecy import Secrecy
 from campusgate.config.kinds.records import RecordsOptions
-from campusgate.gates import holdings
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case, Holding
-from campusgate.gates.holdings import SavedRecoding
+from campusgate.gates.evidence import holdings
+from campusgate.gates.evidence.holdings import SavedRecoding
 from campusgate.leakage.assessment import Assessment
-from campusgate.releases import records_notes
-from campusgate.releases.codes import codes_for
-from campusgate.releases.drafts import Draft
-from campusgate.releases.roster import find_hierarchies, population, select_roster
+from campusgate.releases.building import records_notes
+from campusgate.releases.building.codes import codes_for
+from campusgate.releases.building.drafts import Draft
+from campusgate.releases.building.roster import find_hierarchies, population, select_roster
 from campusgate.warehouse import sql
 
 log = logging.getLogger(__name__)

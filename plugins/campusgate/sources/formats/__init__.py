@@ -11,8 +11,8 @@ from campusgate.errors import BadInput, suggestion
 
 if TYPE_CHECKING:
     from campusgate.sources.intake import Intake
+    from campusgate.sources.joining.staging import Stage
     from campusgate.sources.loading import Loaded
-    from campusgate.sources.staging import Stage
 
 
 @dataclass(frozen=True)

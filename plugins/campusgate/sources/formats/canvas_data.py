@@ -8,9 +8,9 @@ from campusgate.sources.activity_types import activity_type
 from campusgate.sources.files import documents
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
+from campusgate.sources.joining.staging import Stage
 from campusgate.sources.loading import Loaded
 from campusgate.sources.reader import JSON_SUFFIXES, Export, open_text, readable
-from campusgate.sources.staging import Stage
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import UNNAMED
 

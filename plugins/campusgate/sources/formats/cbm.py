@@ -9,13 +9,13 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 from campusgate.config import Source
 from campusgate.config.model import OneOrMore, Settings, Text, load
 from campusgate.errors import BadInput
-from campusgate.sources import term_codes
 from campusgate.sources.files.export import literal
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
+from campusgate.sources.joining import term_codes
+from campusgate.sources.joining.staging import Stage
 from campusgate.sources.loading import Loaded
 from campusgate.sources.reader import Export, open_text, readable
-from campusgate.sources.staging import Stage
 from campusgate.warehouse import sql
 
 LAYOUT = Path(__file__).with_name("cbm_layout.yml")

@@ -4,9 +4,9 @@ from campusgate.errors import BadInput
 from campusgate.sources.activity_types import activity_type
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import NO_USER, Intake
+from campusgate.sources.joining.staging import Stage
 from campusgate.sources.loading import Loaded
 from campusgate.sources.reader import Export
-from campusgate.sources.staging import Stage
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import UNNAMED
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from campusgate.errors import BadInput
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
+from campusgate.sources.joining.staging import Stage
 from campusgate.sources.loading import Loaded
 from campusgate.sources.reader import read_whole
-from campusgate.sources.staging import Stage
 from campusgate.warehouse import sql
 
 RACES = {

@@ -5,9 +5,9 @@ from dataclasses import replace
 from campusgate.errors import BadInput
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake
+from campusgate.sources.joining.staging import Stage
 from campusgate.sources.loading import Loaded
 from campusgate.sources.reader import Export, File, read_whole
-from campusgate.sources.staging import Stage
 
 NEEDED = ("studentInfo", "vle", "studentVle")
 OF_STUDENT = ["gender", "region", "highest_education", "imd_band", "age_band", "disability"]

@@ -1,11 +1,11 @@
 """The cohort and course analysis-ready files of the National Student Clearinghouse's Postsecondary Data Partnership."""
 
-from campusgate.sources import term_codes
 from campusgate.sources.formats import Format
 from campusgate.sources.intake import Intake, aliases
+from campusgate.sources.joining import term_codes
+from campusgate.sources.joining.staging import Stage
 from campusgate.sources.loading import Loaded
 from campusgate.sources.reader import Export
-from campusgate.sources.staging import Stage
 from campusgate.warehouse import sql
 
 IDS = ("Student GUID", "Study ID", "Student ID")

@@ -1,0 +1,1 @@
+"""What releases show when they are laid over each other or subtracted."""

@@ -1,0 +1,89 @@
+"""Recoding as an estimator, for use on a data frame."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from campusgate.anonymity.recoding.ladders import build_ladder, hierarchy_from
+from campusgate.anonymity.recoding.lattice import Demands, Lattice
+from campusgate.anonymity.recoding.local import best_local
+from campusgate.anonymity.recoding.search import best_global
+from campusgate.config.hierarchy import Hierarchy
+from campusgate.errors import BadInput, Refused
+
+
+@dataclass(kw_only=True)
+class Recoder:
+    """What it returns has the quasi-identifiers and the sensitive columns, and the index of the rows that are kept."""
+
+    quasi_identifiers: Sequence[str]
+    hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)  # built where absent
+    sensitive: Sequence[str] = ()
+    equity: Sequence[str] = ()
+    person: str | None = None
+    linked: bool = False
+    demands: Demands = field(default_factory=Demands)
+    recoding: Literal["global", "local"] = "global"
+
+    def fit(self, table: pd.DataFrame) -> Self:
+        self.ladders_ = {
+            name: build_ladder(name, table[name].astype("str"))
+            for name in self.quasi_identifiers
+            if name not in self.hierarchies
+        }
+        self.lattice_ = self._lattice(table)
+        found = best_local(self.lattice_) if self.recoding == "local" else best_global(self.lattice_)
+        if found is None:
+            raise Refused("No recoding meets the demands: there are too few students, or too few sensitive values.")
+        self.recoding_, self.loss_ = found, found.loss
+        return self
+
+    def fit_transform(self, table: pd.DataFrame) -> pd.DataFrame:
+        self.fit(table)
+        return self._rows(table, self.lattice_, self.recoding_.levels, self.recoding_.kept)
+
+    def transform(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Other rows at the fitted levels, without those whose class is unsafe, however many that is."""
+        if self.recoding_.node is None:
+            raise BadInput("A local recoding belongs to the rows that it was fitted on. Use `fit_transform`.")
+        lattice = self._lattice(table)
+        found = lattice.settled(self.recoding_.node)
+        return self._rows(table, lattice, found.levels, found.kept)
+
+    def _lattice(self, table: pd.DataFrame) -> Lattice:
+        text = table[list(self.quasi_identifiers)].astype("str")
+        hierarchies = {
+            name: covering(self.hierarchies[name], text[name], self.demands.k)
+            if name in self.hierarchies
+            else hierarchy_from(self.ladders_[name], text[name].dropna().unique())
+            for name in self.quasi_identifiers
+        }
+        return Lattice(
+            text,
+            hierarchies,
+            self.demands,
+            sensitive=table[list(self.sensitive)],
+            equity=table[list(self.equity)],
+            students=table[self.person] if self.person else None,
+            linked=self.linked,
+        )
+
+    def _rows(self, table: pd.DataFrame, lattice: Lattice, levels: np.ndarray, kept: np.ndarray) -> pd.DataFrame:
+        return pd.concat([lattice.labels(levels).set_axis(table.index), table[list(self.sensitive)]], axis=1)[kept]
+
+
+def covering(hierarchy: Hierarchy, column: pd.Series, k: int, students: pd.Series | None = None) -> Hierarchy:
+    """A user's hierarchy, checked against a column. Unless it has a line for them, missing values join only the top."""
+    if lacking := [value for value in column.dropna().unique() if value not in hierarchy]:
+        holders = (column.index.to_series() if students is None else students).groupby(column).nunique()
+        common = [repr(value) for value in lacking if holders[value] >= k]
+        named = f", such as {', '.join(common[:5])}" if common else f", each held by fewer than {k} students"
+        raise BadInput(
+            f"The hierarchy for {column.name} has no line for {len(lacking):,} of the column's values{named}. "
+            "Add them, or leave the hierarchy out to have one built."
+        )
+    *lower, top = next(iter(hierarchy.values()))
+    return {None: (*(None for _ in lower), top), **hierarchy}

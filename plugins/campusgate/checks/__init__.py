@@ -1,0 +1,1 @@
+"""Answers about one file, with no spec or policy: `scan`, `infer` and `fairness`."""

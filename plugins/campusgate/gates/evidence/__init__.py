@@ -1,0 +1,1 @@
+"""What several gates read or show."""

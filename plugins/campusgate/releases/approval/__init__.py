@@ -1,0 +1,1 @@
+"""Votes, what they bind to, and what a reviewer is shown."""

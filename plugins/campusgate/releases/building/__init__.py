@@ -1,0 +1,1 @@
+"""The parts from which each kind builds its candidate files."""

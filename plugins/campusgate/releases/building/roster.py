@@ -1,0 +1,144 @@
+"""The rows of a records release before they are blurred, and the hierarchies that will blur them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from campusgate.anonymity.recoding.ladders import Ladder, build_ladder, hierarchy_from, sensitive_bands
+from campusgate.anonymity.recoding.lattice import Column, combined, distinct
+from campusgate.anonymity.recoding.recoder import covering
+from campusgate.config.hierarchy import Hierarchy, read_hierarchy
+from campusgate.config.kinds.records import RecordsOptions
+from campusgate.errors import BadInput
+from campusgate.gates.case import Case
+from campusgate.warehouse import selection, sql
+from campusgate.warehouse.schema import TABLES
+
+MOST_ROWS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Tables of text that share one index."""
+
+    keys: pd.DataFrame
+    known: pd.DataFrame  # the quasi-identifiers
+    sensitive: pd.DataFrame
+    attributes: pd.DataFrame  # the protected and equity ones that the data has
+    population: pd.DataFrame  # the quasi-identifiers of every row of the table, chosen or not, by student_id
+    chosen: np.ndarray  # each row's place in the population
+
+    @property
+    def students(self) -> pd.Series:
+        return self.keys["student_id"]
+
+
+@dataclass(frozen=True)
+class Hierarchies:
+    known: dict[str, Hierarchy]
+    bands: dict[str, dict[str, str | None]]  # for sensitive columns, each value's label
+    ladders: dict[str, Ladder]  # of those that were built
+
+
+def select_roster(case: Case) -> Roster:
+    options = case.options(RecordsOptions)
+    table, key = options.table, list(TABLES[options.table].key)
+    with case.connect() as connection:
+        if sql.scalar(connection, f"SELECT count(*) FROM {table}") > MOST_ROWS:
+            raise BadInput(
+                f"release.table: {table} has over {MOST_ROWS:,} rows. Export fewer, or use `kind: features`."
+            )
+        where = selection.where_clause(connection, table, options.where, case.spec.term_order)
+        connection.execute(f"CREATE TEMP TABLE everyone AS SELECT *, ({where}) IS TRUE AS _chosen FROM {table}")
+        columns = [_column(connection, case, name) for name in options.listed]
+        cells = ", ".join(f"{cell} AS c{at}" for at, (_, cell, _) in enumerate(columns))
+        joins = " ".join(dict.fromkeys(join for _, _, join in columns))
+        own = ", ".join(f"everyone.{name}" for name in key)
+        rows = connection.execute(f"SELECT {own}, {cells}, _chosen FROM everyone {joins} ORDER BY ALL").df()
+        wanted = [*case.spec.protected_under(case.policy), *case.policy.equity]
+        attributes = selection.attributes(connection, list(dict.fromkeys(wanted)))
+    chosen = rows.pop("_chosen").to_numpy(dtype=bool)
+    rows = rows.astype("str")
+    values = rows.drop(columns=key).set_axis([name for name, _, _ in columns], axis=1)
+    count = len(options.quasi_identifiers)
+    keys, listed = (part[chosen].reset_index(drop=True) for part in (rows[key], values))
+    return Roster(
+        keys=keys,
+        known=listed.iloc[:, :count],
+        sensitive=listed.iloc[:, count:],
+        attributes=attributes.reindex(keys["student_id"]).reset_index(drop=True),
+        population=values.iloc[:, :count].set_axis(rows["student_id"]),
+        chosen=np.flatnonzero(chosen),
+    )
+
+
+def find_hierarchies(case: Case, roster: Roster, earlier: dict[str, Ladder]) -> Hierarchies:
+    """The spec's own where it has them, else as the last edition built them, else new."""
+    files, found = case.options(RecordsOptions).hierarchies, Hierarchies({}, {}, {})
+    for name, column in [*roster.known.items(), *roster.sensitive.items()]:
+        values = column.dropna().unique().tolist()
+        if key := sql.find_column(name, files):
+            hierarchy = covering(read_hierarchy(files[key]), column, case.smallest_group, roster.students)
+        else:
+            ladder = earlier.get(name) or (
+                build_ladder(name, column) if name in roster.known else sensitive_bands(column)
+            )
+            if ladder is None:
+                continue
+            found.ladders[name], hierarchy = ladder, hierarchy_from(ladder, values)
+        if name in roster.known:
+            found.known[name] = hierarchy
+        else:
+            found.bands[name] = {value: hierarchy[value][1] for value in values}
+    return found
+
+
+def population(roster: Roster, hierarchies: Hierarchies, levels: np.ndarray) -> np.ndarray:
+    """For each row, the students of the whole snapshot whom its labels would fit."""
+    everyone = roster.population
+    people, columns = pd.factorize(everyone.index)[0], []
+    for name, hierarchy in hierarchies.known.items():
+        values = everyone[name].dropna().unique().tolist()
+        if name in hierarchies.ladders:
+            hierarchy = hierarchy_from(hierarchies.ladders[name], values)
+        else:
+            *lower, top = hierarchy[None]
+            hierarchy = {value: (*(value for _ in lower), top) for value in values} | hierarchy
+        columns.append(Column(everyone[name], hierarchy))
+    counts, nodes = np.zeros(len(levels), dtype=int), combined(*levels.T)
+    for first in np.unique(nodes, return_index=True)[1]:
+        codes = (column.codes[level][column.of_row] for column, level in zip(columns, levels[first], strict=True))
+        classes, rows = combined(*codes), nodes == nodes[first]
+        counts[rows] = distinct(classes, people)[classes[roster.chosen[rows]]]
+    return counts
+
+
+def _column(connection: sql.Connection, case: Case, name: str) -> tuple[str, str, str]:
+    """A listed column's outgoing name, its value as text, and the join that brings it to the spec's table."""
+    table = case.options(RecordsOptions).table
+    key = TABLES[table].key
+    owners = [table, *selection.ATTRIBUTE_TABLES, *(["courses"] if "course" in key else [])]
+    owner, column = selection.require(connection, name, list(dict.fromkeys(owners)), "release")
+    cell, join = f"everyone.{sql.name(column)}", ""
+    if owner != table:
+        shared = sql.names(part for part in TABLES[owner].key if part in key)
+        # Rows of a finer table count only where `where` chooses them.
+        finer = not set(TABLES[owner].key) <= set(key)
+        where = (
+            selection.where_clause(connection, owner, case.spec.release.where, case.spec.term_order)
+            if finer
+            else "true"
+        )
+        source = (
+            f"(SELECT DISTINCT {shared}, {sql.name(column)} AS _value FROM {owner} WHERE {where} AND _value NOTNULL)"
+        )
+        if sql.scalar(connection, f"SELECT EXISTS (SELECT 1 FROM {source} GROUP BY {shared} HAVING count(*) > 1)"):
+            raise BadInput(f"release: a row of {table} has several values of {column!r}. Use `table: {owner}`.")
+        alias = sql.name(f"of {column}")
+        on = " AND ".join(f"everyone.{part} = {alias}.{part}" for part in TABLES[owner].key if part in key)
+        cell, join = f"{alias}._value", f"LEFT JOIN {source} AS {alias} ON {on}"
+    text = f"{cell}::VARCHAR"
+    if TABLES[owner].types.get(column) == "DOUBLE":
+        text = rf"regexp_replace({text}, '\.0$', '')"
+    return name, text, join

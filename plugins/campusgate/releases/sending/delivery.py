@@ -1,0 +1,107 @@
+"""Puts a release's files at a destination, so that they appear all together or not at all."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from campusgate.config import Recipient
+from campusgate.releases.sending.destinations import Credentials, open_destination, reaching
+from campusgate.releases.sending.manifests import MANIFEST
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
+OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az"}
+
+
+class Delivery:
+    """A folder, written under a hidden name and then renamed."""
+
+    ending = ""
+
+    def __init__(self, recipient: Recipient, filesystem: "AbstractFileSystem", root: str, release: str) -> None:
+        self.recipient, self.filesystem, self.root = recipient, filesystem, root
+        self.location = f"{str(recipient.destination).rstrip('/')}/{release}{self.ending}"
+        self.final, self.staging = f"{root}/{release}{self.ending}", f"{root}/.incoming-{release}"
+
+    def is_taken(self) -> bool:
+        return self._exists(self.final)
+
+    def lacks_folder(self) -> bool:
+        return not self._exists(self.root or "/")
+
+    def manifest(self) -> bytes | None:
+        """The manifest of what has arrived. A destination that cannot be asked is an error, never a no."""
+        with reaching(self.recipient):
+            return self._read_manifest() if self.is_taken() else None
+
+    def send(self, files: Mapping[str, bytes]) -> None:
+        with reaching(self.recipient):
+            self._write(files)
+
+    def clear_staging(self) -> None:
+        with reaching(self.recipient):
+            if self._exists(self.staging):
+                for path in self.filesystem.ls(self.staging, detail=False):
+                    self.filesystem.rm_file(path)
+                self.filesystem.rmdir(self.staging)
+
+    def _read_manifest(self) -> bytes | None:
+        path = f"{self.final}/{MANIFEST}"
+        return self.filesystem.cat_file(path) if self._exists(path) else None
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
+        self.filesystem.makedirs(self.staging)
+        for name, content in files.items():
+            path = f"{self.staging}/{name}"
+            self.filesystem.pipe_file(path, content)
+            if self.filesystem.size(path) != len(content):
+                raise OSError(f"{name} was cut short")
+        if self.recipient.protocol == "sftp":
+            self.filesystem.ftp.rename(self.staging, self.final)  # fsspec's own needs an extension of OpenSSH's.
+        else:
+            self.filesystem.mv(self.staging, self.final, recursive=True)
+
+    def _exists(self, path: str) -> bool:
+        """fsspec's own answers no when the server is down."""
+        with reaching(self.recipient):
+            try:
+                self.filesystem.info(path)
+            except FileNotFoundError:
+                return False
+        return True
+
+
+class ArchiveDelivery(Delivery):
+    """One zip file, since an object store cannot rename a folder but shows an object only once it is whole."""
+
+    ending = ".zip"
+
+    def lacks_folder(self) -> bool:
+        return False
+
+    def clear_staging(self) -> None:
+        pass
+
+    def _read_manifest(self) -> bytes | None:
+        with self.filesystem.open(self.final) as file:
+            try:
+                return zipfile.ZipFile(file).read(MANIFEST)
+            except (zipfile.BadZipFile, KeyError):
+                return None
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        self.filesystem.pipe_file(self.final, buffer.getvalue())
+
+
+@contextmanager
+def open_delivery(recipient: Recipient, credentials: Credentials, release: str) -> Iterator[Delivery]:
+    with open_destination(recipient, credentials) as (filesystem, root):
+        kind = ArchiveDelivery if recipient.protocol in OBJECT_STORES else Delivery
+        yield kind(recipient, filesystem, root, release)

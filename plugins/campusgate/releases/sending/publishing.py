@@ -1,0 +1,112 @@
+"""The one door. It trusts the ledger and the files' hashes, and nothing that a caller says."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+
+from campusgate.errors import Refused, Unavailable, withholding_values
+from campusgate.ledger import Record
+from campusgate.ledger.states import spoken
+from campusgate.releases.approval import budget
+from campusgate.releases.approval.binding import check_binding, check_candidate, check_circumstances
+from campusgate.releases.approval.voting import approvers
+from campusgate.releases.release import Release
+from campusgate.releases.sending.delivery import Delivery, open_delivery
+from campusgate.releases.sending.destinations import Credentials
+from campusgate.releases.sending.manifests import MANIFEST, digests, pack
+from campusgate.releases.upkeep.inclusion import write_included
+
+CredentialSource = Callable[[str], Credentials]  # from the name of a connection
+
+log = logging.getLogger(__name__)
+
+
+def publish(release: Release, credentials: CredentialSource = Credentials.from_environment) -> str:
+    """Deliver an approved release, completely or not at all, and return where it is. A second call sends nothing."""
+    with withholding_values(), release.deciding("publish") as record:
+        if record.delivered_to:
+            log.info("Release %s was published before; nothing was sent", release.id)
+            return record.delivered_to
+        if record.all("delivering"):
+            # Whatever has been decided since, the ledger must learn what a delivery that was cut short left behind.
+            with _delivery(release, credentials) as delivery:
+                if _settle(release, delivery):
+                    return delivery.location
+        _check_approval(release, record)
+        check_circumstances(release, record)
+        check_binding(release, record)
+        check_candidate(release)
+        budget.check_reserved(release)
+        with _delivery(release, credentials) as delivery:
+            _send(release, record, delivery)
+            return delivery.location
+
+
+def _delivery(release: Release, credentials: CredentialSource) -> AbstractContextManager[Delivery]:
+    recipient = release.spec.recipient_under(release.policy)
+    if recipient.destination is None:
+        raise Refused(f"The policy gives {release.spec.recipient} no `destination`. Add one and run the spec again.")
+    given = credentials(recipient.connection) if recipient.connection else Credentials()
+    return open_delivery(recipient, given, release.id)
+
+
+def _send(release: Release, record: Record, delivery: Delivery) -> None:
+    if delivery.lacks_folder() and _has_delivered_beside(release, delivery.location):
+        raise Unavailable(
+            f"{delivery.recipient.destination} took earlier releases and is gone, as if a disk were not mounted. "
+            "Bring it back, or make the folder, and publish again."
+        )
+    if delivery.is_taken():
+        raise Refused(f"{delivery.location} exists already, and is not this release. Move it away.")
+    files = pack(_approved_bytes(release, record), record, delivery.recipient, release.workspace)
+    place = {"location": delivery.location, "manifest": digests(files)[MANIFEST]}
+    days = delivery.recipient.destroy_after_days
+    delivery.clear_staging()
+    release.note("delivering", **place, included=write_included(release), destroy_after_days=days)
+    try:
+        delivery.send(files)
+    except Unavailable:
+        # If the destination cannot be asked either, the release goes on counting as one that may have left.
+        with suppress(Unavailable):
+            if _settle(release, delivery):
+                return
+            release.note("undelivered")
+        raise
+    release.note("published", **place)
+
+
+def _has_delivered_beside(release: Release, location: str) -> bool:
+    places = (record.delivered_to or "" for record in release.ledger.records())
+    return any(place.rpartition("/")[0] == location.rpartition("/")[0] for place in places)
+
+
+def _settle(release: Release, delivery: Delivery) -> bool:
+    """Record an earlier attempt's arrival, or remove what it left half done."""
+    manifest = hashlib.sha256(delivery.manifest() or b"").hexdigest()
+    arrived = any(attempt.details["manifest"] == manifest for attempt in release.record.all("delivering"))
+    if arrived:
+        release.note("found_delivered", location=delivery.location, manifest=manifest)
+    else:
+        delivery.clear_staging()
+    return arrived
+
+
+def _check_approval(release: Release, record: Record) -> None:
+    needed = record.request["approvals"]
+    if record.state not in {"awaiting_approval", "approved"}:
+        raise Refused(f"Release {release.id} is {spoken(record.state)}, so it cannot be published.")
+    given = len(approvers(release, record))
+    if given < needed or record.state != "approved":
+        raise Refused(f"Release {release.id} has {given} of the {needed} approvals that it needs.")
+    if set(record.gates) != set(release.gate_names) or any(result.blocks for result in release.results):
+        raise Refused(f"Release {release.id} has not passed every gate.")
+
+
+def _approved_bytes(release: Release, record: Record) -> dict[str, bytes]:
+    """The bytes that are hashed are the bytes that are sent, so a file cannot change in between."""
+    approved = record.last("submitted")["binding"]["files"]
+    files = {name: (release.candidate.outgoing / name).read_bytes() for name in approved}
+    if digests(files) != record.last("built")["files"]:
+        raise Refused(f"The files of {release.id} are not those that the gates measured. Run the spec again.")
+    return files

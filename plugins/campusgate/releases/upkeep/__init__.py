@@ -1,0 +1,1 @@
+"""After the decision: audits, verification and retention."""

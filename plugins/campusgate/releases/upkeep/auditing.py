@@ -1,0 +1,175 @@
+"""Who asked for what, who decided, and who got it: for a period, or for one student."""
+
+import csv
+import json
+import secrets
+from dataclasses import asdict, astuple, dataclass, fields
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+from campusgate.errors import BadInput
+from campusgate.ledger import Entry, Ledger, Record
+from campusgate.ledger.checkpoints import checkpoint_of
+from campusgate.ledger.record import by_release
+from campusgate.releases.upkeep.inclusion import including
+from campusgate.reports.pages import render
+from campusgate.reports.spreadsheet import as_text
+from campusgate.storage import new_file, write_text
+from campusgate.workspace import Workspace
+
+AUDIT_FORMAT = 1
+
+# The ledger's events that an auditor cares about, in an auditor's words.
+EVENTS = {
+    "requested": "requested",
+    "blocked": "blocked",
+    "submitted": "put to the vote",
+    "voted": "vote to approve",
+    "rejected": "vote to reject",
+    "approved": "approved",
+    "expired": "expired",
+    "refused": "refused",
+    "delivering": "delivery begun",
+    "undelivered": "delivery failed",
+    "published": "delivered",
+    "found_delivered": "delivered",
+    "purged": "purged",
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    entry: int
+    at: str
+    release: str
+    event: str
+    by: str
+    detail: str
+    kind: str
+    purpose: str
+    recipient: str
+    requester: str
+    gates: str
+    destroy_by: str
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    release: str
+    at: str
+    confirmed: bool  # otherwise a delivery was cut short, and the recipient may have the files
+    kind: str
+    purpose: str
+    recipient: str
+    requester: str
+    approved_by: list[str]
+    gates: str
+    location: str
+    destroy_by: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    since: str | None
+    until: str | None
+    for_one_student: bool  # who it is stays out of the report
+    disclosures: list[Disclosure]
+    events: list[Event]
+    checkpoint: dict[str, Any]
+    format: int = AUDIT_FORMAT
+
+    def write(self, folder: Path) -> dict[str, Path]:
+        paths = {ending: folder / f"audit.{ending}" for ending in ("html", "csv", "json")}
+        write_text(paths["html"], render("audit.html", audit=self))
+        write_text(paths["json"], json.dumps(asdict(self), indent=2))
+        # The byte-order mark makes Excel read UTF-8.
+        with new_file(paths["csv"]) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+            table = csv.writer(file)
+            table.writerow(field.name for field in fields(Event))
+            table.writerows([as_text(str(cell)) for cell in astuple(event)] for event in self.events)
+        return paths
+
+    def folder_in(self, workspace: Workspace) -> Path:
+        period = f"{self.since or 'start'}_to_{self.until or datetime.now(UTC).date()}"
+        return workspace.folder("audits") / (f"student_{secrets.token_hex(4)}" if self.for_one_student else period)
+
+
+def audit(
+    workspace: Workspace | None = None,
+    since: date | None = None,
+    until: date | None = None,
+    student: str | None = None,
+) -> Audit:
+    """Both days are included, in UTC. With `student`, only the releases that drew on them and may have left."""
+    if since and until and since > until:
+        raise BadInput(f"The period ends on {until}, before it begins on {since}. Swap the dates.")
+    workspace = workspace or Workspace()
+    entries = Ledger(workspace).verify()
+    records = by_release(entries)
+    if student is not None:
+        records = including(student, records, workspace)
+
+    def in_period(entry: Entry) -> bool:
+        return (since or date.min) <= entry.time.date() <= (until or date.max)
+
+    events = [_event(entry, record) for record in records for entry in record.all(*EVENTS) if in_period(entry)]
+    disclosures = [
+        _disclosure(record)
+        for record in records
+        if any(map(in_period, [*record.attempts, *record.all("published", "found_delivered")]))
+    ]
+    return Audit(
+        since=since.isoformat() if since else None,
+        until=until.isoformat() if until else None,
+        for_one_student=student is not None,
+        disclosures=sorted(disclosures, key=lambda disclosure: disclosure.at),
+        events=sorted(events, key=lambda event: event.entry),
+        checkpoint=checkpoint_of(entries, workspace),
+    )
+
+
+def _about(record: Record) -> dict[str, Any]:
+    verdicts = [f"{name}: {gate['verdict']}" for name, gate in record.gates.items() if "verdict" in gate]
+    return {
+        "release": record.id,
+        **{key: record.request[key] for key in ("kind", "purpose", "recipient", "requester")},
+        "gates": ", ".join(verdicts),
+        "destroy_by": str(record.destroy_by or ""),
+    }
+
+
+def _disclosure(record: Record) -> Disclosure:
+    return Disclosure(
+        at=record.attempts[0].at,
+        confirmed=record.delivered_to is not None,
+        approved_by=[entry.actor for entry in record.all("voted")],
+        location=record.attempts[0].details["location"],
+        **_about(record),
+    )
+
+
+def _event(entry: Entry, record: Record) -> Event:
+    actor = record.request["requester"] if entry.event == "requested" else entry.actor
+    return Event(entry.seq, entry.at, event=EVENTS[entry.event], by=actor, detail=_detail(entry), **_about(record))
+
+
+def _detail(entry: Entry) -> str:
+    details = entry.details
+    match entry.event:
+        case "requested":
+            return f"Run by the account {entry.actor}"
+        case "blocked":
+            return details.get("error") or f"By {', '.join(details['gates'])}"
+        case "voted" | "rejected":
+            how = "On the page" if details["vote"]["via"] == "page" else "With a personal key"
+            return f"{how}. {details['vote']['reason']}".strip()
+        case "approved" if "budget" in details:
+            return f"Reserves an epsilon of {details['budget']['epsilon']:g} for each of its students"
+        case "refused":
+            return f"Tried to {details['act']}. {details['why']}"
+        case "found_delivered":
+            return f"Found at {details['location']} after a delivery was cut short"
+        case "purged":
+            return ", ".join(details["paths"])
+    return details.get("location", "")

@@ -1,0 +1,153 @@
+"""Joins the sources' parts into a snapshot. Events are not read again: their files are shared."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from campusgate.config.source import GradeScale
+from campusgate.errors import BadInput
+from campusgate.sources.formats import format_of
+from campusgate.sources.joining import identities
+from campusgate.sources.joining.accounts import Accounts
+from campusgate.sources.joining.grades import apply_scale
+from campusgate.sources.joining.merging import FALLBACK, merged
+from campusgate.sources.joining.staging import Stage
+from campusgate.sources.joining.term_codes import decode_terms
+from campusgate.sources.loading import Loaded
+from campusgate.sources.parts import Part, Piece, share
+from campusgate.warehouse import sql
+from campusgate.warehouse.schema import TABLES
+from campusgate.warehouse.snapshot import ALIASES, QUARANTINE, Activity, Manifest
+
+KEY = TABLES["activity"].key
+
+
+def assemble(connection: sql.Connection, loaded: Sequence[Loaded], folder: Path) -> Manifest:
+    accounts, sources = Accounts(connection), [each.source for each in loaded]
+    stages = [_staged(connection, number, each, accounts) for number, each in enumerate(loaded)]
+    _number_students(stages, loaded)
+    # An LMS's own 41 is not the registrar's 0000041.
+    from_lms = [number for number, source in enumerate(sources) if format_of(source).accumulates]
+    identities.restore_spellings([s for n, s in enumerate(stages) if n not in from_lms or sources[n].ids])
+    whole = _together(connection, stages)
+    identities.note_overlaps(whole, stages, sources)
+    identities.place_activity(whole, sources, from_lms)
+    expected = [table for table in TABLES if table in whole]
+    if not any("students" in stage for stage in stages):
+        everyone = (
+            f"SELECT student_id, NULL::INTEGER AS _load, {2 * FALLBACK} AS _source FROM {whole.values('student_id')}"
+        )
+        whole.add("students", f"{everyone} ANTI JOIN {whole.or_empty('students', 'student_id')} USING (student_id)")
+    rows = {table: _write_table(whole, table, folder) for table in TABLES if table != "activity"}
+    rows["activity"] = (
+        sql.scalar(connection, f"SELECT sum(_rows::BIGINT) FROM {whole.or_empty('activity', '_rows')}") or 0
+    )
+    known = f"SELECT student_id, student_id AS alias FROM {whole.values('student_id')}"
+    sql.save(connection, f"{known} UNION FROM {whole.or_empty('aliases', 'student_id', 'alias')}", folder / ALIASES)
+    return Manifest(
+        created=datetime.now(UTC),
+        inputs=_inputs(loaded),
+        loads=accounts.close(folder / QUARANTINE),
+        rows=rows,
+        expected=expected,
+        activity=[_write_activity(whole, n, each, folder) for n, each in enumerate(loaded) if _events(each)],
+        numbered=any(map(_lacks_ids, loaded)),
+        matches=[match for stage in [*stages, whole] for match in stage.matches],
+        doubts=[doubt for stage in [*stages, whole] for doubt in stage.doubts],
+    )
+
+
+def _staged(connection: sql.Connection, number: int, loaded: Loaded, accounts: Accounts) -> Stage:
+    """One source's tables, in the ids and codes of the release."""
+    stage, source, format = Stage(connection, f"source_{number}"), loaded.source, format_of(loaded.source)
+    for table, query in accounts.open(number, loaded).items():
+        stage.put(table, query)
+    stage.doubts += loaded.doubts
+    if source.ids:
+        identities.read_mapping(stage, source.ids)
+    identities.gather_aliases(stage)
+    identities.skip_declared_staff(stage, source)
+    format.combine(stage, loaded)
+    identities.skip_declared_staff(stage, source)
+    stage.tables &= {*TABLES, "aliases", "described", "id_map"}
+    if source.ids:
+        identities.apply_mapping(stage, source)
+    if source.courses:
+        renamed = sql.lookup("course", source.courses)
+        stage.rename("course", f"SELECT course AS old, {renamed} AS new FROM {stage.values('course')}")
+    decode_terms(stage, source.terms)
+    if source.grades or format.grades:
+        apply_scale(stage, source.grades or GradeScale(), format.grades)
+    return stage
+
+
+def _lacks_ids(loaded: Loaded) -> bool:
+    return any("numbered" in part.contents.marks for part in loaded.parts)
+
+
+def _number_students(stages: Sequence[Stage], loaded: Sequence[Loaded]) -> None:
+    """Files without ids were numbered from 1 each. Their numbers run on, so that no two students share one."""
+    earlier = 0
+    for stage, each in zip(stages, loaded, strict=True):
+        if _lacks_ids(each):
+            if not all("numbered" in part.contents.marks for part in each.parts):
+                raise BadInput(f"{each.source.path}: some of its files have a student_id, and some do not.")
+            number = f"({earlier} + row_number() OVER (ORDER BY _load, _row))::VARCHAR"
+            stage.put("students", f"SELECT * REPLACE ({number} AS student_id) FROM {stage['students']}")
+            earlier += sql.scalar(stage.connection, f"SELECT count(*) FROM {stage['students']}")
+
+
+def _together(connection: sql.Connection, stages: Sequence[Stage]) -> Stage:
+    whole = Stage(connection, "whole")
+    for number, stage in enumerate(stages):
+        for table in (table for table in TABLES if table in stage):
+            whole.add(table, f"SELECT *, {number} AS _source FROM {stage[table]}")
+        if "aliases" in stage:
+            whole.add("aliases", f"SELECT student_id, alias FROM {stage['aliases']}")
+    for number, stage in enumerate(stages):
+        if "described" in stage:
+            rank = f"NULL::INTEGER AS _load, {FALLBACK + number} AS _source"
+            whole.add("students", f"SELECT *, {rank} FROM {stage['described']}")
+    return whole
+
+
+def _write_table(whole: Stage, table: str, folder: Path) -> int:
+    shape = TABLES[table]
+    rows = f"{shape.empty} UNION ALL BY NAME ({merged(whole, table)})" if table in whole else shape.empty
+    return sql.save(whole.connection, f"FROM ({rows}) ORDER BY {sql.names(shape.key)}", folder / f"{table}.parquet")
+
+
+def _write_activity(whole: Stage, number: int, loaded: Loaded, folder: Path) -> Activity:
+    files, events = [], _events(loaded)
+    for at, (part, piece) in enumerate(events):
+        files.append(f"activity-{number}-{at}.parquet")
+        share(part.file(piece), folder / files[-1])
+    own = f"{whole['activity']} WHERE _source = {number}"
+    unchanged = " AND ".join(f"{name} = own_{name}" for name in KEY)
+    as_read = sql.scalar(whole.connection, f"SELECT coalesce(sum(_rows), 0) FROM {own} AND {unchanged}")
+    placement = None
+    if as_read != sum(piece.load.loaded for _, piece in events):
+        placement = f"placement-{number}.parquet"
+        columns = [*KEY, *(f"own_{name}" for name in KEY)]
+        sql.save(whole.connection, f"SELECT {sql.names(columns)} FROM {own}", folder / placement)
+    return Activity(
+        source=number,
+        first=min((piece.first for _, piece in events if piece.first), default=None),
+        last=max((piece.last for _, piece in events if piece.last), default=None),
+        files=files,
+        filtered=any(piece.load.rows > piece.load.loaded for _, piece in events),
+        placement=placement,
+    )
+
+
+def _events(loaded: Loaded) -> list[tuple[Part, Piece]]:
+    return [(part, part.events) for part in loaded.parts if part.events]
+
+
+def _inputs(loaded: Sequence[Loaded]) -> dict[str, str]:
+    """A file that has been overwritten since is told apart by its hash."""
+    inputs: dict[str, str] = {}
+    for entry in reversed([entry for each in loaded for entry in each.entries]):
+        for path, sha256 in entry.inputs.items():
+            inputs[path if inputs.get(path, sha256) == sha256 else f"{path} ({sha256[:8]})"] = sha256
+    return dict(sorted(inputs.items()))
