@@ -35,7 +35,7 @@ def test_figures_match_the_planted_truth_and_scikit_learn(random):
     chances = found.whole.chances[0, :, 1]
     assert found.whole.auc.value[0, 0] == pytest.approx(roc_auc_score(group, chances))
     assert found.whole.advantage.value[0, 0] == pytest.approx(2 * balanced_accuracy_score(group, chances > 0.5) - 1)
-    assert found.by_column().index[0] == "x"
+    assert found.by_column.index[0] == "x"
 
 
 def test_a_leak_that_shows_only_in_an_interaction_is_caught(random):
@@ -46,6 +46,18 @@ def test_a_leak_that_shows_only_in_an_interaction_is_caught(random):
 def test_a_small_group_that_can_be_told_apart_is_caught(random):
     group = np.array(["F", "M"] * 1000 + ["X"] * 30)
     assert assess({"x": random.normal(3.0 * (group == "X"))}, group).finding == "leaks"
+
+
+def test_case_and_outer_spaces_make_no_group_of_their_own():
+    groups = find_groups(["F"] * 20 + ["f", " F "] * 6 + ["M"] * 15 + [None] * 10, range(57), k=10)
+    assert (groups.names, groups.sizes) == (["F", "M", "(missing)"], [32, 15, 10])
+
+
+def test_a_proven_leak_is_shown_before_a_small_groups_luck(random):
+    group = np.array(["F", "M"] * 1000 + ["X"] * 10)
+    found = assess({"noise": random.normal(size=2010), "x": random.normal(0.8 * (group == "F"))}, group)
+    assert found.whole.high.argmax() > 0
+    assert (found.deciding_pair, found.by_column.index[0]) == (0, "x")
 
 
 def test_a_few_students_told_for_certain_are_caught_though_the_average_is_low(random):

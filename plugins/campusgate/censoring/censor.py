@@ -1,7 +1,9 @@
 """What every censoring method shares: it makes a few columns, and releases their means over cells of k students."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -67,12 +69,13 @@ class Censor(ABC):
     random_state: int = 0
 
     def fit_transform(self, sample: Sample) -> pd.DataFrame:
-        self.features_, self.targets_ = list(sample.features), list(sample.targets)
+        self.features_ = list(sample.features)
         self.unseen_ = np.ones(len(sample.features), dtype=bool)
         columns = self._learn(sample)
-        tree = self._tree(columns, sample, equalised=False).grow()
+        new_tree = self._trees(columns, sample)
+        tree = new_tree(False).grow()
         if self.may_equalise:
-            rival = self._tree(columns, sample, equalised=True).grow()
+            rival = new_tree(True).grow()
             if rival.gain > tree.gain + AS_USEFUL or (tree.spent - rival.spent > self.limit / 4).any():
                 tree = rival
         self.cuts_, self.equalised_ = tree.cuts, tree.equalised
@@ -86,7 +89,7 @@ class Censor(ABC):
         """Censor another cohort. Its targets only decide which cuts would leave a cell too small."""
         self.unseen_ = np.ones(len(sample.features), dtype=bool)
         columns = self.represent(sample.features)
-        return self._release(columns, sample, self._tree(columns, sample, self.equalised_).replay(self.cuts_))
+        return self._release(columns, sample, self._trees(columns, sample)(self.equalised_).replay(self.cuts_))
 
     @abstractmethod
     def represent(self, features: pd.DataFrame) -> pd.DataFrame:
@@ -117,10 +120,11 @@ class Censor(ABC):
         groups = {str(name): find_groups(values, sample.students, k) for name, values in sample.protected.items()}
         return {name: found for name, found in groups.items() if len(found.names) > 1}
 
-    def _tree(self, columns: pd.DataFrame, sample: Sample, equalised: bool) -> CellTree:
+    def _trees(self, columns: pd.DataFrame, sample: Sample) -> Callable[[bool], CellTree]:
+        """Makes trees of one cell, equalised or not."""
         cohort = Cohort(sample.students, row_classes(sample.targets), row_classes(sample.shown), self._groups(sample))
         bounds = Bounds(self.k, self.limit, self.exposed_limit)
-        return CellTree(columns.to_numpy(float), self._guide(columns, sample), cohort, bounds, equalised)
+        return partial(CellTree, columns.to_numpy(float), self._guide(columns, sample), cohort, bounds)
 
     def _release(self, columns: pd.DataFrame, sample: Sample, tree: CellTree) -> pd.DataFrame:
         released = columns.groupby(tree.cells).transform("mean").astype(float).round(3)

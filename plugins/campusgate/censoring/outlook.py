@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from lightgbm import Booster
 
 from campusgate.learning.encoding import typed
 from campusgate.learning.students import student_folds
@@ -50,8 +51,6 @@ class Outlook:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "Outlook":
-        from lightgbm import Booster
-
         outlook = cls()
         outlook.features_, outlook.categories_ = state["features"], state["categories"]
         outlook.models_ = {t: [Booster(model_str=text) for text in texts] for t, texts in state["models"].items()}

@@ -31,7 +31,6 @@ def dumps(censor: Censor) -> str:
             "method": censor.method,
             "settings": asdict(censor) | {"random_state": 0},  # The seed derives from the workspace's secret.
             "features": censor.features_,
-            "targets": censor.targets_,
             "cuts": [astuple(cut) for cut in censor.cuts_],
             "equalised": censor.equalised_,
             "state": censor._state(),
@@ -43,7 +42,7 @@ def loads(text: str) -> Censor:
     saved = json.loads(text)
     check_format(saved["format"], CENSOR_FORMAT, "The saved censor")
     censor = METHODS[saved["method"]](**saved["settings"])
-    censor.features_, censor.targets_, censor.equalised_ = saved["features"], saved["targets"], saved["equalised"]
+    censor.features_, censor.equalised_ = saved["features"], saved["equalised"]
     censor.cuts_ = [Cut(*cut) for cut in saved["cuts"]]
     censor._restore(saved["state"])
     return censor

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from campusgate.learning.parallel import side_by_side
 from campusgate.learning.students import FOLDS, student_folds
 
 SIMPLEST = "Logistic regression"
@@ -69,14 +70,17 @@ def cross_validated(
     matrix: np.ndarray, outcome: np.ndarray, courses: np.ndarray, students: np.ndarray, seed: int
 ) -> pd.DataFrame:
     """Each row's chance of the outcome, by model."""
-    chances: dict[str, np.ndarray] = {}
-    for train, test in splits(courses, students, seed):
+    chances = {name: np.empty(len(outcome)) for name in five_models(*matrix.shape, seed)}
+
+    def fit(split: tuple[np.ndarray, np.ndarray]) -> None:
+        train, test = split
         seen, labels = matrix[train], outcome[train]
         learnable = np.bincount(labels, minlength=2).min() >= 2 and np.ptp(seen, axis=0).any()
         for name, model in five_models(len(labels), matrix.shape[1], seed).items():
-            column = chances.setdefault(name, np.empty(len(outcome)))
             if learnable:
-                column[test] = model.fit(seen, labels).predict_proba(matrix[test])[:, 1]
+                chances[name][test] = model.fit(seen, labels).predict_proba(matrix[test])[:, 1]
             else:
-                column[test] = (labels.sum() + 1) / (len(labels) + 2)
+                chances[name][test] = (labels.sum() + 1) / (len(labels) + 2)
+
+    side_by_side(fit, splits(courses, students, seed))
     return pd.DataFrame(chances)

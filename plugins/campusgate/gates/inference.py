@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Mapping
 
-import numpy as np
 import pandas as pd
 
 from campusgate.anonymity.adding_up.shown import Shown
@@ -14,12 +13,12 @@ from campusgate.gates.evidence import holdings
 from campusgate.gates.evidence.inference_details import accuracy, details
 from campusgate.gates.result import SEVERITY, GateResult, Verdict
 from campusgate.leakage.assessment import Assessment
+from campusgate.leakage.groups import MOST_GROUPS
 from campusgate.warehouse import sql
 from campusgate.warehouse.selection import attributes
 
 NAME = "inference"
 MEASURE = "Advantage over a coin toss"
-MANY_GROUPS = 50
 
 
 def check(case: Case) -> GateResult | None:
@@ -128,8 +127,8 @@ def judge(
 
 def _judge_one(name: str, found: Assessment, k: int, way_out: str) -> GateResult:
     result = GateResult(name=NAME, verdict="inconclusive", summary="", measure=MEASURE, limit=found.limit)
-    if len(found.groups.names) > MANY_GROUPS:
-        result.summary = f"{name} has more than {MANY_GROUPS} groups, which is too many to compare in pairs."
+    if len(found.groups.names) > MOST_GROUPS:
+        result.summary = f"{name} has more than {MOST_GROUPS} groups, which is too many to compare in pairs."
         result.remedy = f"Band {name} in the export."
     elif found.finding == "no groups":
         result.summary = f"The data lacks {name}, or lacks two groups of {k} students, so no guess can be tested."
@@ -147,7 +146,7 @@ def _judge_one(name: str, found: Assessment, k: int, way_out: str) -> GateResult
 
 def _explain(name: str, found: Assessment, way_out: str) -> tuple[Verdict, str, str]:
     whole, allowed = found.whole, accuracy(found.limit)
-    best, at_most = accuracy(whole.value.max()), accuracy(whole.high.max())
+    best, at_most = accuracy(whole.value[found.deciding_pair]), accuracy(whole.high.max())
     match found.finding:
         case "within":
             return (
@@ -166,15 +165,15 @@ def _explain(name: str, found: Assessment, way_out: str) -> tuple[Verdict, str, 
             summary = (
                 f"An attacker guesses {name} rightly {best} of the time (a coin gets 50%; the limit is {allowed})."
             )
-            return "fail", summary, way_out
+            return "fail", summary + _most_telling(found), way_out
         case "exposes":
             share, limit = found.exposure.share, found.exposed_limit
             summary = f"For {share:.1%} of students, {name} can be told nearly for certain (the limit is {limit:.1%})."
-            return "fail", summary, way_out
+            return "fail", summary + _most_telling(found), way_out
         case "attack failed":
             summary = f"The attack on {name} failed its own controls, so its finding nothing proves nothing."
             return "inconclusive", summary, "Send fewer columns, or more students."
-    pair = 0 if found.finding == "too few" else int(np.argmax(whole.high))
+    pair = 0 if found.finding == "too few" else found.deciding_pair
     small = found.groups.names[found.groups.pairs[pair][1]]
     needed = found.students_needed(float(whole.value[pair]), pair)
     if math.isinf(needed) and found.finding == "too few":
@@ -189,3 +188,9 @@ def _explain(name: str, found: Assessment, way_out: str) -> tuple[Verdict, str, 
     if pair:
         remedy += f" Or leave out the small group {small} with `where`."
     return "inconclusive", summary, remedy if found.finding == "too few" else f"{remedy} {way_out}"
+
+
+def _most_telling(found: Assessment) -> str:
+    columns = found.by_column.head(3)
+    named = [f"`{name}`" for name, advantage in columns.items() if advantage > max(found.limit, columns.max()) / 2]
+    return f" Most is given away by {', '.join(named)}." if named else ""

@@ -105,9 +105,15 @@ class Assessment:
         spread = (sizes.sum() / sizes[self.groups.pairs[pair]]).sum() / 4
         return math.ceil(max(spread * (Z / (self.limit - advantage)) ** 2, Z**2 / self.exposed_limit))
 
+    @property
+    def deciding_pair(self) -> int:
+        """The pair whose leak is proven, or else the one that may leak most. A small group's may be mere luck."""
+        return int((self.whole.low if (self.whole.low > self.limit).any() else self.whole.high).argmax())
+
+    @cached_property
     def by_column(self) -> pd.Series:
-        """What each column gives away alone, in up to ten bands, between the two groups that are easiest to part."""
-        pair, weights = self.whole.high.argmax(), student_weights(self.students)
+        """What each column gives away alone, in up to ten bands, between the deciding pair of groups."""
+        pair, weights = self.deciding_pair, student_weights(self.students)
         found = {}
         for name, column in self.table.items():
             if not isinstance(column.dtype, pd.CategoricalDtype):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from statistics import NormalDist
 
 import numpy as np
@@ -12,6 +13,7 @@ from campusgate.leakage.attackers import ATTACKERS, Attacker, Rows
 from campusgate.leakage.ceiling import CONFIDENCE, exact_ceiling
 from campusgate.leakage.groups import UNMEASURED, Groups
 from campusgate.learning.encoding import row_classes
+from campusgate.learning.parallel import side_by_side
 from campusgate.learning.students import student_folds, student_numbers, student_weights
 
 TAIL = (1 - CONFIDENCE) / 2
@@ -93,16 +95,17 @@ class Attack:
         count = len(self.groups.names)
         chances = np.full((len(attackers), len(classes), count), 1 / count)
         folds = student_folds(self.students, seed, strata=self.truth)
-        for fold in np.unique(folds):
-            held_out = folds == fold
+
+        def attack(task: tuple[int, int]) -> None:
+            at, held_out = task[0], folds == task[1]
             known = np.zeros((len(rows.table), count))
             np.add.at(known, (classes[~held_out], self.truth[~held_out]), self.weights[~held_out])
-            if len(rows.table) == 1 or not known.any(axis=0).all():
-                continue
-            known *= known.sum() / count / known.sum(axis=0)
-            wanted, position = np.unique(classes[held_out], return_inverse=True)
-            for at, attacker in enumerate(attackers):
-                chances[at, held_out] = attacker(rows, known, wanted, seed)[position]
+            if len(rows.table) > 1 and known.any(axis=0).all():
+                known *= known.sum() / count / known.sum(axis=0)
+                wanted, position = np.unique(classes[held_out], return_inverse=True)
+                chances[at, held_out] = attackers[at](rows, known, wanted, seed)[position]
+
+        side_by_side(attack, product(range(len(attackers)), np.unique(folds)))
         return chances
 
     def _by_pair(self, success: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Estimate:

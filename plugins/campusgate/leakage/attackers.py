@@ -3,12 +3,14 @@
 They work on distinct rows with weights, so a file of few distinct rows costs little however long it is.
 """
 
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import NearestNeighbors
+from sklearn.neural_network import MLPClassifier
 
 from campusgate.learning.encoding import row_classes, standardised
 from campusgate.learning.trees import as_matrix, fit_trees
@@ -64,26 +66,20 @@ Attacker = Callable[[Rows, np.ndarray, np.ndarray, int], np.ndarray]
 
 
 def logistic(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
-    from sklearn.linear_model import LogisticRegression
-
     at, group = np.nonzero(known)
-    with warnings.catch_warnings(action="ignore"):
-        model = LogisticRegression(max_iter=200, tol=1e-3).fit(rows.scaled[at], group, known[at, group])
+    model = LogisticRegression(max_iter=200, tol=1e-3).fit(rows.scaled[at], group, known[at, group])
     return model.predict_proba(rows.scaled[wanted])
 
 
 def network(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
     """Hasan and Fritz's classifier."""
-    from sklearn.neural_network import MLPClassifier
-
     at, group = np.nonzero(known)
     batch = min(256, len(at))
     epochs = max(NETWORK_EPOCHS, NETWORK_STEPS // (len(at) // batch))
     model = MLPClassifier(
         NETWORK_LAYERS, batch_size=batch, max_iter=epochs, learning_rate_init=0.005, random_state=seed
     )
-    with warnings.catch_warnings(action="ignore"):
-        model.fit(rows.scaled[at], group, sample_weight=known[at, group] / known[at, group].mean())
+    model.fit(rows.scaled[at], group, sample_weight=known[at, group] / known[at, group].mean())
     return model.predict_proba(rows.scaled[wanted])
 
 
@@ -107,8 +103,6 @@ def boosted_trees(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) 
 
 def nearest_neighbours(rows: Rows, known: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
     """Votes among the nearest students. Where many share the row itself, that is the best rule that there is."""
-    from sklearn.neighbors import NearestNeighbors
-
     at = np.flatnonzero(known.any(axis=1))
     if len(at) > MOST_NEIGHBOUR_ROWS:
         at = np.random.default_rng(seed).choice(at, MOST_NEIGHBOUR_ROWS, replace=False)

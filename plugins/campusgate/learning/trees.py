@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import lightgbm
 import numpy as np
 import pandas as pd
+
+from campusgate.learning.parallel import side_by_side
 
 SETTINGS: dict[str, Any] = {
     "learning_rate": 0.15,
@@ -12,11 +15,11 @@ SETTINGS: dict[str, Any] = {
     "lambda_l2": 5.0,
     "deterministic": True,
     "force_col_wise": True,
+    "num_threads": 1,
     "feature_pre_filter": False,
     "verbosity": -1,
 }
 ROUNDS = 80
-SMALL = 100_000  # cells, under which threads spend longer waiting for each other than working
 
 
 def as_matrix(table: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
@@ -40,24 +43,21 @@ def fit_trees(
     rounds: int = ROUNDS,
     **settings: Any,
 ) -> Any:
-    import lightgbm
-
+    """Call it through `side_by_side`."""
     data = lightgbm.Dataset(matrix, labels, weight=weights, categorical_feature=categories)
-    threads = 0 if matrix.size > SMALL else 1  # 0 is every core
-    return lightgbm.train(
-        {**SETTINGS, "objective": "binary", "seed": seed, "num_threads": threads, **settings}, data, rounds
-    )
+    return lightgbm.train({**SETTINGS, "objective": "binary", "seed": seed, **settings}, data, rounds)
 
 
 def cross_fit(table: pd.DataFrame, labels: np.ndarray, folds: np.ndarray, seed: int) -> tuple[np.ndarray, list[Any]]:
     """Each row's chance of a positive label, from trees that never saw its fold, and the trees of each fold."""
     matrix, categories = as_matrix(table)
-    chances, models = np.full(len(labels), 0.5), []
+    chances = np.full(len(labels), 0.5)
     # Small cohorts are overfitted by the trees that suit large ones.
     leaves = int(np.clip(len(labels) // 600, 3, SETTINGS["num_leaves"]))
-    for fold in np.unique(folds):
-        held_out = folds == fold
-        if not held_out.all():
-            models.append(fit_trees(matrix[~held_out], categories, labels[~held_out], seed, num_leaves=leaves))
-            chances[held_out] = models[-1].predict(matrix[held_out])
-    return chances, models
+
+    def fit(held_out: np.ndarray) -> Any:
+        model = fit_trees(matrix[~held_out], categories, labels[~held_out], seed, num_leaves=leaves)
+        chances[held_out] = model.predict(matrix[held_out])
+        return model
+
+    return chances, side_by_side(fit, (folds == fold for fold in np.unique(folds) if (folds != fold).any()))

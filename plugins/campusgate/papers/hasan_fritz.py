@@ -2,7 +2,6 @@
 by Causal Analysis and Adversarial-Censoring", on OULAD. Accuracies are plain, and means over 80/20 splits."""
 
 import logging
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from campusgate.config import Source
 from campusgate.features import engagement
 from campusgate.leakage.attackers import NETWORK_EPOCHS, NETWORK_LAYERS
 from campusgate.learning.encoding import Standardiser
+from campusgate.learning.parallel import side_by_side
 from campusgate.learning.trees import fit_trees
 from campusgate.sources.ingest import ingest
 from campusgate.workspace import Workspace
@@ -184,8 +184,10 @@ class Reproduction:
         return found
 
     def _accuracy(self, model: str, table: Any, label: str, splits: np.ndarray) -> float:
-        x, y, found = np.asarray(table), self.labels[label], []
-        for learn, test in (np.split(split, [_fifths(splits, 4)]) for split in splits):
+        x, y = np.asarray(table), self.labels[label]
+
+        def accuracy(split: np.ndarray) -> float:
+            learn, test = np.split(split, [_fifths(splits, 4)])
             if model == "boosted trees":
                 guesses = fit_trees(x[learn], [], y[learn], self.seed).predict(x[test]) > 0.5
             else:
@@ -196,10 +198,10 @@ class Reproduction:
                         NETWORK_LAYERS, max_iter=NETWORK_EPOCHS, learning_rate_init=0.003, random_state=self.seed
                     )
                 )
-                with warnings.catch_warnings(action="ignore"):
-                    guesses = classifier.fit(x[learn], y[learn]).predict(x[test])
-            found.append(100 * np.mean(guesses == y[test]))
-        return float(np.mean(found))
+                guesses = classifier.fit(x[learn], y[learn]).predict(x[test])
+            return 100 * np.mean(guesses == y[test])
+
+        return float(np.mean(side_by_side(accuracy, splits)))
 
     def _balanced(self, label: str) -> np.ndarray:
         """Rows in which the larger class is sampled down to the size of the smaller."""

@@ -15,7 +15,7 @@ def accuracy(advantage: float) -> str:
 
 
 def details(name: str, found: Assessment, k: int) -> list[Block]:
-    columns = found.by_column().head(MOST_COLUMNS)
+    columns = found.by_column.head(MOST_COLUMNS)
     blocks: list[Block] = [_groups(name, found, k), _attackers(name, found), _checks(name, found)]
     if len(columns):
         caption = "The advantage from each column alone, in up to ten bands. Columns can give away more together."
@@ -38,7 +38,7 @@ def _groups(name: str, found: Assessment, k: int) -> Note:
 
 def _attackers(name: str, found: Assessment) -> Table:
     whole = found.whole
-    pair = int(whole.high.argmax())
+    pair = found.deciding_pair
     a, b = (found.groups.names[group] for group in found.groups.pairs[pair])
     advantage, auc = whole.advantage, whole.auc
     rows = [
@@ -53,7 +53,7 @@ def _attackers(name: str, found: Assessment) -> Table:
     ]
     rows.append(["ceiling for any rule on these rows", accuracy(whole.ceiling[pair]), "exact", "", ""])
     header = ["Attacker", "Accuracy", "95% interval", "AUC", "95% interval"]
-    return Table(title=f"Telling {a} from {b}, the easiest pair of {name}", header=header, rows=rows)
+    return Table(title=f"Telling {a} from {b}, the pair of {name} that decides", header=header, rows=rows)
 
 
 def _checks(name: str, found: Assessment) -> Table:
