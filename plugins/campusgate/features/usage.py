@@ -1,7 +1,7 @@
 """What each enrolment did with each type of activity, from the view `events`.
 
-Grouping millions of rows by five text columns is slow and takes much memory. So DuckDB hashes the keys, and the rows
-stream past in batches that are added into arrays with a line for each enrolment.
+Grouping millions of rows by five text columns is slow and takes much memory. So DuckDB groups by hashes of the keys, and
+the groups stream past in batches that are added into arrays with a line for each enrolment.
 """
 
 import math
@@ -18,7 +18,8 @@ ITEM = ["term", "course", "activity_type", "item"]
 LONGEST_VISIT_SECONDS = 30 * 60  # after a longer silence the student had left, at a time that nobody knows
 BATCH_ROWS = 500_000
 SORTED_ROWS = 6_000_000  # timed events are sorted in parts of this size
-_HASHES = f"hash({sql.names(KEY)}) AS enrolment, hash({sql.names(ITEM)}) AS offering"
+MEMORY = "2GB"  # past which DuckDB spills into the workspace
+_ENROLMENT, _OFFERING = f"hash({sql.names(KEY)}) AS enrolment", f"hash({sql.names(ITEM)}) AS offering"
 
 
 @dataclass(frozen=True)
@@ -37,26 +38,23 @@ class Usage:
 
 
 def measure_usage(connection: sql.Connection) -> Usage:
+    connection.execute(f"SET memory_limit = '{MEMORY}'")
     enrolments, items = _distinct(connection, KEY), _distinct(connection, ITEM)
     type_of_item, types = pd.factorize(items["activity_type"], sort=True)
     shape = (len(enrolments), len(types))
-    clicks, sessions, milliseconds = (np.zeros(math.prod(shape)) for _ in range(3))
-    opened, weeks = _Pairs(), _Pairs()
-    for batch in _batches(connection):
+    clicks, sessions, opened, milliseconds = (np.zeros(math.prod(shape)) for _ in range(4))
+    for batch in _by_item(connection):
         who, what = enrolments.index.get_indexer(batch["enrolment"]), items.index.get_indexer(batch["offering"])
-        cell = who * len(types) + type_of_item[what]
-        np.add.at(clicks, cell, batch["clicks"])
-        if "moment" in batch:
-            # Events of one moment go by type, so that the order of the export's rows does not count.
-            order = _in_order(who, batch["moment"] * len(types) + type_of_item[what])
-            np.add.at(milliseconds, cell[order], _durations(who[order], batch["moment"][order]))
-            visitor, visited = _visits(who[order], what[order], batch["day"][order])
-            cell = visitor * len(types) + type_of_item[visited]
-        np.add.at(sessions, cell, 1.0)
-        opened.add(who, what)
-        dated = ~np.isnan(batch["day"])
-        weeks.add(who[dated], np.floor(batch["day"][dated] / 7).astype(np.int64))
-    who, what = opened.distinct()
+        for totals, amounts in ((clicks, batch["clicks"]), (sessions, batch["untimed"]), (opened, 1.0)):
+            np.add.at(totals, who * len(types) + type_of_item[what], amounts)
+    for batch in _timed_events(connection):
+        who, what = enrolments.index.get_indexer(batch["enrolment"]), items.index.get_indexer(batch["offering"])
+        # Events of one moment go by type, so that the order of the export's rows does not count.
+        order = _in_order(who, batch["moment"] * len(types) + type_of_item[what])
+        who, what = who[order], what[order]
+        np.add.at(milliseconds, who * len(types) + type_of_item[what], _durations(who, batch["moment"][order]))
+        visitor, visited = _visits(who, what, batch["day"][order])
+        np.add.at(sessions, visitor * len(types) + type_of_item[visited], 1.0)
     offered = pd.crosstab([items["term"], items["course"]], items["activity_type"]).reindex(columns=types)
     return Usage(
         enrolments=enrolments.reset_index(drop=True),
@@ -64,9 +62,9 @@ def measure_usage(connection: sql.Connection) -> Usage:
         clicks=clicks.reshape(shape),
         sessions=sessions.reshape(shape),
         seconds=milliseconds.reshape(shape) / 1000,
-        opened=np.bincount(who * len(types) + type_of_item[what], minlength=math.prod(shape)).reshape(shape),
+        opened=opened.reshape(shape),
         offered=offered.reindex(pd.MultiIndex.from_frame(enrolments[["term", "course"]])).to_numpy(),
-        active_weeks=weeks.distinct(),
+        active_weeks=_active_weeks(connection, enrolments),
         # A date in a column of times arrives as midnight.
         timed_classes=connection.execute(
             "SELECT DISTINCT term, course FROM events WHERE time NOTNULL AND time > time::DATE ORDER BY ALL"
@@ -81,16 +79,29 @@ def _distinct(connection: sql.Connection, columns: list[str]) -> pd.DataFrame:
     return connection.execute(found).df().set_index("hash")
 
 
-def _batches(connection: sql.Connection) -> Iterator[dict[str, np.ndarray]]:
-    """Rows with no time, each a session already; then timed events, with all of a student's in one batch."""
-    selected = f"SELECT {_HASHES}, day::DOUBLE AS day, clicks::DOUBLE AS clicks"
-    for batch in connection.sql(f"{selected} FROM events WHERE time ISNULL").to_arrow_reader(BATCH_ROWS):
-        yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.column_names}
+def _by_item(connection: sql.Connection) -> Iterator[dict[str, np.ndarray]]:
+    """A row for each item that an enrolment opened. An event with no time is a session already."""
+    query = f"""SELECT {_ENROLMENT}, {_OFFERING}, sum(clicks::DOUBLE) AS clicks,
+        (count(*) - count(time))::DOUBLE AS untimed FROM events GROUP BY ALL"""
+    for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
+        yield {name: batch[name].to_numpy() for name in batch.column_names}
+
+
+def _timed_events(connection: sql.Connection) -> Iterator[dict[str, np.ndarray]]:
+    """In parts, with all of a student's in one."""
     parts = math.ceil(sql.scalar(connection, "SELECT count(time) FROM activity") / SORTED_ROWS)
     for part in range(parts):
-        own = f"time NOTNULL AND hash(student_id) % {parts} = {part}"
-        found = connection.sql(f"{selected}, epoch_ms(time) AS moment FROM events WHERE {own}").fetchnumpy()
+        found = connection.sql(
+            f"""SELECT {_ENROLMENT}, {_OFFERING}, day::DOUBLE AS day, epoch_ms(time) AS moment
+            FROM events WHERE time NOTNULL AND hash(student_id) % {parts} = {part}"""
+        ).fetchnumpy()
         yield {name: np.asarray(column) for name, column in found.items()}
+
+
+def _active_weeks(connection: sql.Connection, enrolments: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    query = f"SELECT DISTINCT {_ENROLMENT}, floor(day / 7)::BIGINT AS week FROM events WHERE day NOTNULL"
+    found = connection.sql(query).fetchnumpy()
+    return _distinct_pairs(enrolments.index.get_indexer(found["enrolment"]), found["week"])
 
 
 def _in_order(who: np.ndarray, when: np.ndarray) -> np.ndarray:
@@ -108,31 +119,12 @@ def _durations(who: np.ndarray, moment: np.ndarray) -> np.ndarray:
 def _visits(who: np.ndarray, what: np.ndarray, day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The enrolment and item of each session: the events, in order, on one item in one day."""
     new_day = (np.diff(who, prepend=-1) != 0) | (np.diff(day, prepend=0) != 0)
-    pairs = _Pairs()
-    pairs.add(np.cumsum(new_day) - 1, what)
-    days, items = pairs.distinct()
+    days, items = _distinct_pairs(np.cumsum(new_day) - 1, what)
     return who[new_day][days], items
 
 
-class _Pairs:
-    """A growing set of pairs of 32-bit integers, of which the first is not negative."""
-
-    def __init__(self) -> None:
-        self.parts = [np.empty(0, dtype=np.int64)]
-
-    def add(self, first: np.ndarray, second: np.ndarray) -> None:
-        self.parts.append(self._once((first << 32) + (second + 2**31)))
-        if sum(map(len, self.parts)) > 2 * len(self.parts[0]) + BATCH_ROWS:
-            self.parts = [self._once(np.concatenate(self.parts))]
-
-    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
-        packed = self._once(np.concatenate(self.parts))
-        return packed >> 32, (packed & (2**32 - 1)) - 2**31
-
-    @staticmethod
-    def _once(packed: np.ndarray) -> np.ndarray:
-        """Several times as fast as np.unique, which hashes."""
-        packed.sort()
-        first = np.ones(len(packed), dtype=bool)
-        first[1:] = packed[1:] != packed[:-1]
-        return packed[first]
+def _distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In order. Both hold 32-bit integers, and the first none that is negative."""
+    packed = np.sort((first << 32) + (second + 2**31))
+    packed = packed[np.diff(packed, prepend=-1) != 0]
+    return packed >> 32, (packed & (2**32 - 1)) - 2**31
