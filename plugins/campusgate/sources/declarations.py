@@ -8,6 +8,7 @@ from pathlib import Path
 from campusgate.config import Source
 from campusgate.sources.parts import Contents, Part, part_for, share_rest, summarise
 from campusgate.warehouse import sql
+from campusgate.warehouse.writing import save
 from campusgate.workspace import Workspace
 
 OUT_OF_TERM = "outside the dates of every term"
@@ -31,7 +32,7 @@ def as_declared(workspace: Workspace, part: Part, source: Source) -> Part:
             values["activity_type"] = f"coalesce({sql.lookup(word, meanings)}, activity_type)"
         columns = ", ".join(f"{value} AS {sql.name(name)}" for name, value in values.items())
         kept = f"FROM (SELECT {columns} FROM {rows} WHERE _fate IS NULL) WHERE term IS NOT NULL"
-        if outside := piece.load.loaded - sql.save(connection, kept, copy.file(piece)):
+        if outside := piece.load.loaded - save(connection, kept, copy.file(piece)):
             piece.load.set_aside(outside, OUT_OF_TERM, fault=False)
         summarise(connection, folder, piece)
         share_rest(part, folder)

@@ -13,6 +13,7 @@ from campusgate.sources.reader import Export, File, Reading, open_export, readab
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import NO, TABLES, UNNAMED, YES, Table
 from campusgate.warehouse.snapshot import BOOKKEEPING, Load
+from campusgate.warehouse.writing import save
 
 MALFORMED = "the line is not a row of this table"
 NO_USER = "the description names no user"
@@ -92,7 +93,7 @@ class Intake:
             # DuckDB cannot tell the size of a file that it does not sample, and would hold it in memory for a join.
             self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
             self.connection.execute(f"SET preserve_insertion_order = {export.ordered}")
-            piece.load.loaded = sql.save(self.connection, query, path)
+            piece.load.loaded = save(self.connection, query, path)
             self.connection.execute("RESET disabled_optimizers; RESET preserve_insertion_order")
         fates = f"SELECT _fate, count(*) FROM {sql.parquet([path])} WHERE _fate IS NOT NULL GROUP BY 1 ORDER BY 1"
         for why, rows in self.connection.execute(fates).fetchall():
@@ -178,7 +179,7 @@ class Intake:
                 piece.load.quarantined[MALFORMED] = malformed
                 query += f" UNION ALL SELECT NULL, line, {sql.text(MALFORMED)}, to_json(csv_line) FROM {export.rejects}"
         if piece.load.quarantined:
-            sql.save(self.connection, query, piece_file(self.folder, piece, "quarantine"))
+            save(self.connection, query, piece_file(self.folder, piece, "quarantine"))
 
     def _index(self, piece: Piece, columns: Mapping[str, str]) -> None:
         summarise(self.connection, self.folder, piece)
@@ -188,7 +189,7 @@ class Intake:
             piece.repeats = sql.scalar(self.connection, f"SELECT count(*) > count(DISTINCT hash(_event)) FROM {events}")
         for note in (note for note in NOTED if note in columns):
             noted = f"SELECT DISTINCT {note} AS id FROM {rows} WHERE {note} IS NOT NULL"
-            if sql.save(self.connection, noted, piece_file(self.folder, piece, note)):
+            if save(self.connection, noted, piece_file(self.folder, piece, note)):
                 piece.notes.append(note)
 
 

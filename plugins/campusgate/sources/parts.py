@@ -16,6 +16,7 @@ from campusgate.warehouse import sql
 from campusgate.warehouse.retention import PARTS
 from campusgate.warehouse.schema import UNNAMED
 from campusgate.warehouse.snapshot import Load
+from campusgate.warehouse.writing import save
 from campusgate.workspace import Workspace
 
 PART_FORMAT = 1
@@ -107,7 +108,7 @@ def summarise(connection: sql.Connection, folder: Path, piece: Piece) -> None:
     kept = f"{rows} WHERE _fate IS NULL"
     counted = f"count(*) AS _rows, {staff} AS _staff, {aliases} AS _aliases"
     keys = f"SELECT student_id, term, course, {counted} FROM {kept} GROUP BY 1, 2, 3"
-    sql.save(connection, keys, piece_file(folder, piece, "keys"))
+    save(connection, keys, piece_file(folder, piece, "keys"))
     if "time" in has:
         piece.first, piece.last = sql.row(connection, f"SELECT min(time), max(time) FROM {kept}")
     if "day" in has and piece.first is None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from campusgate.sources.parts import Contents, Part, loading, part_for, piece_file, share_rest, summarise
 from campusgate.warehouse import sql
 from campusgate.warehouse.snapshot import REPEATED
+from campusgate.warehouse.writing import save
 from campusgate.workspace import Workspace
 
 CONFLICT = "another event has the same id"
@@ -103,7 +104,7 @@ def _trimmed(workspace: Workspace, part: Part, recipe: list[object], fates: Call
         if counts:
             rows = sql.parquet([part.file(piece)], "file_row_number = true")
             kept = f"{rows} WHERE _fate IS NULL AND file_row_number NOT IN (SELECT place FROM fates)"
-            sql.save(connection, f"SELECT * EXCLUDE (file_row_number) FROM {kept}", copy.file(piece))
+            save(connection, f"SELECT * EXCLUDE (file_row_number) FROM {kept}", copy.file(piece))
             summarise(connection, folder, piece)
         if CONFLICT in counts:
             before = (
@@ -113,7 +114,7 @@ def _trimmed(workspace: Workspace, part: Part, recipe: list[object], fates: Call
                 "SELECT place + 1 AS row, NULL::BIGINT AS line, fate AS reason, NULL::VARCHAR AS content "
                 f"FROM fates WHERE fate = {sql.text(CONFLICT)}"
             )
-            sql.save(connection, conflicts + before, piece_file(folder, piece, "quarantine"))
+            save(connection, conflicts + before, piece_file(folder, piece, "quarantine"))
         for fate, count in counts.items():
             piece.load.set_aside(count, fate, fault=fate == CONFLICT)
         share_rest(part, folder)

@@ -68,11 +68,6 @@ def parquet(paths: Iterable[Path], *options: str) -> str:
     return f"read_parquet({', '.join([f'[{listed}]', 'hive_partitioning = false', *options])})"
 
 
-def save(connection: Connection, query: str, path: Path) -> int:
-    """Write the query's rows as Parquet, and count them."""
-    return scalar(connection, f"COPY ({query}) TO {text(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false)")
-
-
 def row(connection: Connection, query: str) -> tuple[Any, ...]:
     return connection.execute(query).fetchall()[0]
 

@@ -18,6 +18,7 @@ from campusgate.sources.parts import Part, Piece, share
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
 from campusgate.warehouse.snapshot import ALIASES, QUARANTINE, Activity, Manifest
+from campusgate.warehouse.writing import save
 
 KEY = TABLES["activity"].key
 
@@ -43,7 +44,7 @@ def assemble(connection: sql.Connection, loaded: Sequence[Loaded], folder: Path)
         sql.scalar(connection, f"SELECT sum(_rows::BIGINT) FROM {whole.or_empty('activity', '_rows')}") or 0
     )
     known = f"SELECT student_id, student_id AS alias FROM {whole.values('student_id')}"
-    sql.save(connection, f"{known} UNION FROM {whole.or_empty('aliases', 'student_id', 'alias')}", folder / ALIASES)
+    save(connection, f"{known} UNION FROM {whole.or_empty('aliases', 'student_id', 'alias')}", folder / ALIASES)
     return Manifest(
         created=datetime.now(UTC),
         inputs=_inputs(loaded),
@@ -114,7 +115,7 @@ def _together(connection: sql.Connection, stages: Sequence[Stage]) -> Stage:
 def _write_table(whole: Stage, table: str, folder: Path) -> int:
     shape = TABLES[table]
     rows = f"{shape.empty} UNION ALL BY NAME ({merged(whole, table)})" if table in whole else shape.empty
-    return sql.save(whole.connection, f"FROM ({rows}) ORDER BY {sql.names(shape.key)}", folder / f"{table}.parquet")
+    return save(whole.connection, f"FROM ({rows}) ORDER BY {sql.names(shape.key)}", folder / f"{table}.parquet")
 
 
 def _write_activity(whole: Stage, number: int, loaded: Loaded, folder: Path) -> Activity:
@@ -129,7 +130,7 @@ def _write_activity(whole: Stage, number: int, loaded: Loaded, folder: Path) -> 
     if as_read != sum(piece.load.loaded for _, piece in events):
         placement = f"placement-{number}.parquet"
         columns = [*KEY, *(f"own_{name}" for name in KEY)]
-        sql.save(whole.connection, f"SELECT {sql.names(columns)} FROM {own}", folder / placement)
+        save(whole.connection, f"SELECT {sql.names(columns)} FROM {own}", folder / placement)
     return Activity(
         source=number,
         first=min((piece.first for _, piece in events if piece.first), default=None),
