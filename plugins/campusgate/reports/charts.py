@@ -44,14 +44,18 @@ def bars(
 ) -> Chart:
     """Horizontal bars, one group for each label."""
 
+    decimals = 1 if any(abs(value) > 2 for values in series.values() for value in values) else 2
+
     def draw(axes: Any) -> None:
         thickness = 0.8 / len(series)
         for at, (name, values) in enumerate(series.items()):
             offsets = [row - 0.4 + thickness * (at + 0.5) for row in range(len(labels))]
-            axes.barh(offsets, values, thickness, label=name if len(series) > 1 else None)
+            drawn = axes.barh(offsets, values, thickness, label=name if len(series) > 1 else None)
+            axes.bar_label(drawn, fmt=f"{{:.{decimals}f}}", padding=3, fontsize=8)
         if limit is not None:
             axes.axvline(limit, color="#b3261e", linestyle="--", label="limit")
         axes.set_yticks(range(len(labels)), [label[:48] for label in labels])
+        axes.margins(x=0.1)  # Room for the labels.
         axes.set(xlabel=axis, ylim=(len(labels) - 0.5, -0.5))
         if len(series) > 1 or limit is not None:
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
