@@ -8,8 +8,8 @@ from typing import Any, Literal
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 
+from campusgate.airflow.operators import as_task
 from campusgate.config.model import as_list
-from campusgate.errors import BadInput, withholding_values
 from campusgate.storage import digest
 from campusgate.workspace import Workspace
 
@@ -57,14 +57,10 @@ class FairnessAuditOperator(BaseOperator):
 
         asked: dict[str, Any] = self.options | {"outcome": self.outcome, "groups": self.groups}
         asked |= {name: [str(value) for value in as_list(asked[name])] for name in LISTS if name in asked}
-        try:
-            question = Question(**asked)
-            with withholding_values():
-                answer = audit_scores(Path(self.file), question, self.score, self.threshold, self.order)
-                report = self._report_path(context)
-                answer.write_report(report)
-        except BadInput as error:
-            raise AirflowFailException(str(error)) from None
+        with as_task():
+            answer = audit_scores(Path(self.file), Question(**asked), self.score, self.threshold, self.order)
+            report = self._report_path(context)
+            answer.write_report(report)
         result = answer.result
         message = f"{result.verdict}: {result.summary} {' '.join(answer.notes)} Report: {report}"
         if answer.audit.finding in FAILING[self.fail_on]:
