@@ -1,9 +1,11 @@
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 from tests.institution import cli, cli_json
 
+ROOT = Path(__file__).parents[2]
 FEATURES = {"kind": "features", "table": "students", "target": "passed"}
 
 
@@ -43,6 +45,32 @@ def test_init_makes_a_private_workspace_with_a_valid_policy(tmp_path):
     assert cli("init").exit_code == 0
     assert stat.S_IMODE((tmp_path / "home").stat().st_mode) == 0o700
     assert load_policy(Workspace()).limits.k == 10
+
+
+def test_init_writes_the_repositorys_own_project_and_keeps_edits(tmp_path):
+    project = tmp_path / "project"
+    written = [Path(path).relative_to(project) for path in cli_json("init", project)[1]["written"]]
+    assert {"dags/releases.py", "include/policy.yml", "include/releases/engagement.yml"} <= set(map(str, written))
+    assert [path for path in written if (project / path).read_bytes() != (ROOT / path).read_bytes()] == []
+    (project / "include" / "policy.yml").write_text("protect: [race]")
+    assert cli_json("init", project)[1]["written"] == []
+    assert (project / "include" / "policy.yml").read_text() == "protect: [race]"
+
+
+def test_a_release_that_nobody_could_approve_says_so(institution, roster, monkeypatch, tmp_path):
+    spec = institution.spec(institution.sources(students=roster), FEATURES)
+    assert "campusgate approve" in cli("run", spec).stdout
+    (tmp_path / "empty.yml").touch()
+    monkeypatch.setenv("CAMPUSGATE_POLICY", str(tmp_path / "empty.yml"))
+    last = cli("run", spec).stdout.splitlines()[-1]
+    assert "cannot leave" in last and "destination" in last and "2 `reviewers`" in last
+
+
+def test_a_report_never_replaces_the_file_that_it_is_about(roster, tmp_path):
+    file = tmp_path / "roster.csv"
+    roster.to_csv(file, index=False)
+    assert cli("infer", file, "--protect", "gender", "--report", file).exit_code == 2
+    assert file.read_text().startswith("student_id")
 
 
 def test_keygen_never_overwrites_a_key(tmp_path):

@@ -1,15 +1,36 @@
-"""The `campusgate` command. Each module here that has an `app` adds its commands.
-
-Commands import what they need when they run, so that `--help` answers at once.
-"""
+"""The `campusgate` command. Commands import what they need when they run, so that `--help` answers at once."""
 
 import atexit
 import gc
-import importlib
-import pkgutil
 import sys
+from typing import Annotated
 
 import typer
+
+from campusgate import __version__
+from campusgate.cli import (
+    audits,
+    deliveries,
+    fairness,
+    infer,
+    inspecting,
+    pathways,
+    releases,
+    reproduce,
+    reviews,
+    scan,
+    setup,
+)
+
+PANELS = {
+    "Ask about a file, with no spec or policy": (scan, infer, fairness),
+    "Set up": (setup, inspecting),
+    "Release": (releases,),
+    "Review": (reviews,),
+    "Audit and upkeep": (audits,),
+    "Prove a delivery": (deliveries,),
+    "Study the methods": (pathways, reproduce),
+}
 
 app = typer.Typer(
     help="Gate releases of student data. Exit 0: done. 1: a gate or a rule refused. 2: bad input or usage.",
@@ -17,9 +38,24 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold students' data.
 )
-for module in pkgutil.iter_modules(__path__):
-    if commands := getattr(importlib.import_module(f"{__name__}.{module.name}"), "app", None):
-        app.add_typer(commands)
+for panel, modules in PANELS.items():
+    for module in modules:
+        for entry in (*module.app.registered_commands, *module.app.registered_groups):
+            entry.rich_help_panel = panel
+        app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"campusgate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

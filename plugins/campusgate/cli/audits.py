@@ -19,6 +19,25 @@ DAY = ["%Y-%m-%d"]
 
 
 @app.command()
+def verify(
+    checkpoint: Annotated[
+        list[Path] | None, typer.Option(help="A checkpoint, or an audit.json, that was kept elsewhere. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Check the ledger's chain, every approval's signature, and the files that were put to the vote."""
+    from campusgate import releases
+
+    with command(as_json):
+        found = releases.verify(checkpoints=checkpoint or ())
+    if as_json:
+        print_json({"valid": not found.problems, **asdict(found)})
+    else:
+        typer.echo("\n".join(found.problems) or f"Intact: {found.entries} entries about {found.releases} releases.")
+    raise typer.Exit(bool(found.problems))
+
+
+@app.command()
 def audit(
     since: Annotated[datetime | None, typer.Option(formats=DAY, help="The first day, in UTC.")] = None,
     until: Annotated[datetime | None, typer.Option(formats=DAY, help="The last day.")] = None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from campusgate.cli.output import Json, command, print_gates, print_json, print_table
+from campusgate.cli.output import Json, Report, command, print_gates, print_json, print_table
 from campusgate.errors import BadInput
 
 if TYPE_CHECKING:
@@ -34,7 +34,6 @@ Intersections = Annotated[bool, typer.Option(help="Also compare the groups of ea
 Tolerance = Annotated[float, typer.Option(help="The largest acceptable gap between two rates.")]
 Level = Annotated[float, typer.Option(help="The chance of any false alarm, over all the tests.")]
 Smallest = Annotated[int, _option("--k", "Withhold the rates of fewer students than this.", "N")]
-Report = Annotated[Path | None, _option("--report", "Write a page with charts here.", "FILE.html")]
 
 
 def _shared_options(
@@ -94,7 +93,7 @@ def fairness(
         list[str] | None, _option("--order", "Scores that are words, lowest first. Repeatable.", "WORD")
     ] = None,
 ) -> "Answer":
-    """Audit any model's scores for gaps between groups of students."""
+    """Whom do a model's scores wrong? Tests for gaps between groups of students."""
     from campusgate.checks.fairness import audit_scores
 
     return audit_scores(file, question, score, threshold, order or ())
@@ -106,7 +105,7 @@ def compare_models(
     question: "Question",
     features: Annotated[list[str], _option("--feature", "A column to predict from. Repeatable.")],
 ) -> "Answer":
-    """Compare five models for accuracy and fairness, leaving one course out, and say whether the simplest would do."""
+    """Would a simple model do? Compares five for accuracy and fairness, leaving one course out."""
     from campusgate.checks.fairness import compare_on_file
 
     return compare_on_file(file, question, features)

@@ -5,7 +5,8 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
@@ -14,8 +15,13 @@ from rich.text import Text
 
 from campusgate.errors import CampusgateError, withholding_values
 
+if TYPE_CHECKING:
+    from campusgate.releases import Release
+    from campusgate.reports.blocks import Block
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 ReleaseId = Annotated[str, typer.Argument(metavar="ID", help="A release, as `campusgate list` shows it.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts here.")]
 COLOURS = {"pass": "green", "flag": "yellow", "fail": "red", "inconclusive": "red"}
 
 
@@ -62,6 +68,13 @@ def print_table(header: list[str] | None, rows: Iterable[Iterable[str | Text]]) 
     (console if console.is_terminal else Console(width=120)).print(table)
 
 
+def print_tables(blocks: Iterable["Block"]) -> None:
+    for block in blocks:
+        if block.kind == "table":
+            typer.secho(f"\n{block.title}", bold=True)
+            print_table(block.header, block.rows)
+
+
 def print_gates(gates: list[dict[str, Any]]) -> None:
     print_table(
         None,
@@ -76,7 +89,8 @@ def print_gates(gates: list[dict[str, Any]]) -> None:
     )
 
 
-def print_release(summary: dict[str, Any], as_json: bool) -> None:
+def print_release(release: "Release", as_json: bool) -> None:
+    summary = release.summary()
     if as_json:
         print_json(summary)
         return
@@ -88,12 +102,28 @@ def print_release(summary: dict[str, Any], as_json: bool) -> None:
     for label, key in (("Report", "report"), ("Delivered to", "delivered_to")):
         if summary[key]:
             typer.echo(f"{label}: {summary[key]}")
+    if step := _next_step(release, summary):
+        typer.echo(step)
+
+
+def _next_step(release: "Release", summary: dict[str, Any]) -> str | None:
     if summary["delivery_in_doubt"]:
-        typer.echo(
-            f"A delivery was cut short and may have arrived. To find out: campusgate publish {summary['release']}"
+        return f"A delivery was cut short and may have arrived. To find out: campusgate publish {release.id}"
+    if summary["state"] == "approved":
+        return f"Next: campusgate publish {release.id}"
+    if summary["state"] != "awaiting_approval":
+        return None
+    policy, needed = release.policy, summary["approvals_needed"]
+    lacking = []
+    if not release.spec.recipient_under(policy).destination:
+        lacking.append(f"a destination for {summary['recipient']} under `recipients`")
+    if sum(not policy.is_named(name, summary["requester"]) for name in policy.reviewers) < needed:
+        lacking.append(f"{needed} `reviewers` besides the requester")
+    if lacking:
+        return (
+            f"This release cannot leave. Give {release.workspace.policy_path} {' and '.join(lacking)}, "
+            "then run the spec again."
         )
-    elif state == "awaiting approval":
-        more = summary["approvals_needed"] - len(summary["votes"])
-        typer.echo(f"Next, from {more} more of the reviewers: campusgate approve {summary['release']} --key FILE")
-    elif state == "approved":
-        typer.echo(f"Next: campusgate publish {summary['release']}")
+    reason = " --reason WHY" if any(gate["verdict"] == "flag" for gate in summary["gates"]) else ""
+    more = needed - len(summary["votes"])
+    return f"Next, from {more} more of the reviewers: campusgate approve {release.id} --key FILE{reason}"

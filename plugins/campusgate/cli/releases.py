@@ -1,6 +1,5 @@
-"""Commands that make, show, publish and verify releases."""
+"""Commands that make, show and publish releases."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -18,9 +17,9 @@ def run(spec: Annotated[Path, typer.Argument(help="A release spec.")], as_json: 
     from campusgate import releases
 
     with command(as_json):
-        summary = releases.run(spec).summary()
-    print_release(summary, as_json)
-    raise typer.Exit(summary["state"] == "blocked")
+        release = releases.run(spec)
+        print_release(release, as_json)
+    raise typer.Exit(release.state == "blocked")
 
 
 @app.command("list")
@@ -37,7 +36,8 @@ def list_releases(as_json: Json = False) -> None:
     if as_json:
         print_json({"releases": found})
     elif found:
-        print_table([key.capitalize() for key in found[0]], [release.values() for release in found])
+        shown = [release | {"requested": release["requested"][:16].replace("T", " ")} for release in found]
+        print_table(["Release", "State", "Requested (UTC)", "Recipient", "Requester"], map(dict.values, shown))
     else:
         typer.echo("No releases yet. Make one with: campusgate run SPEC")
 
@@ -48,7 +48,7 @@ def show(release: ReleaseId, as_json: Json = False) -> None:
     from campusgate.releases import Release
 
     with command(as_json):
-        print_release(Release(release).summary(), as_json)
+        print_release(Release(release), as_json)
 
 
 @app.command()
@@ -59,23 +59,4 @@ def publish(release: ReleaseId, as_json: Json = False) -> None:
     with command(as_json):
         chosen = releases.Release(release)
         releases.publish(chosen)
-        print_release(chosen.summary(), as_json)
-
-
-@app.command()
-def verify(
-    checkpoint: Annotated[
-        list[Path] | None, typer.Option(help="A checkpoint, or an audit.json, that was kept elsewhere. Repeatable.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Check the ledger's chain, every approval's signature, and the files that were put to the vote."""
-    from campusgate import releases
-
-    with command(as_json):
-        found = releases.verify(checkpoints=checkpoint or ())
-    if as_json:
-        print_json({"valid": not found.problems, **asdict(found)})
-    else:
-        typer.echo("\n".join(found.problems) or f"Intact: {found.entries} entries about {found.releases} releases.")
-    raise typer.Exit(bool(found.problems))
+        print_release(chosen, as_json)

@@ -54,4 +54,4 @@ def _vote(decision: str, release: str, key: Path, reason: str, as_json: bool) ->
         chosen = releases.Release(release)
         cast = releases.approve if decision == "approve" else releases.reject
         cast(chosen, keys.load_key(key, lambda: getpass("Passphrase: ")), reason)
-        print_release(chosen.summary(), as_json)
+        print_release(chosen, as_json)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from campusgate.cli.output import Json, command, print_json, print_table
+from campusgate.cli.output import Json, command, print_json, print_table, print_tables
 
 if TYPE_CHECKING:
     from campusgate.checks.scan import Scan
@@ -35,7 +35,7 @@ def scan(
     term: Annotated[str | None, _column("The term of each row, if it is not named so.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Can anyone be picked out of this file? Exits with 1 if so. Needs no spec or policy."""
+    """Can anyone be picked out of this file?"""
     from campusgate.checks.scan import scan_file
 
     with command(as_json):
@@ -66,10 +66,10 @@ def _print(found: "Scan") -> None:
         typer.secho("The file has no rows, so there is nothing to judge.", bold=True, fg="red")
         return
     if measures.people_below_k:
-        headline = f"{measures.people_below_k:,} of {measures.people:,} students look like fewer than {k} in all"
+        headline = f"{measures.people_below_k:,} of {measures.people:,} students are in groups of fewer than {k}"
     else:
-        headline = f"By these columns, all {measures.people:,} students look like at least {k} in all"
-    typer.secho(f"{headline}: k is {measures.k:,}.", bold=True, fg="green" if found.safe else "red")
+        headline = f"By these columns, all {measures.people:,} students are in groups of {k} or more"
+    typer.secho(f"{headline} who look alike: k is {measures.k:,}.", bold=True, fg="green" if found.safe else "red")
     facts = [["Suggested columns" if found.suggested else "Columns", ", ".join(found.quasi_identifiers)]]
     if found.person:
         facts.append(["Counted by", found.person])
@@ -81,8 +81,6 @@ def _print(found: "Scan") -> None:
         measures_table(measures, k),
         Table(title="As more is known", header=["Known", f"Below {k}", ""], rows=steps),
     ]
-    for table in tables + (harm_tables(found.harm, k) if found.harm else []):
-        typer.secho(f"\n{table.title}", bold=True)
-        print_table(table.header, table.rows)
+    print_tables(tables + (harm_tables(found.harm, k) if found.harm else []))
     for note in found.notes:
         typer.echo(f"\n{note}")

@@ -9,6 +9,9 @@ reviewers:
 # Attributes that no release may give away.
 protect: [gender]
 
+# The only columns that a spec may send as targets or as sensitive values. Add your own, such as a GPA.
+outcomes: [passed, withdrew, grade, grade_points, score, final_result]
+
 limits:
   k: 10                       # students who must share every outgoing row
   inference_advantage: 0.10   # a guess at a protected attribute may be right 55% of the time
