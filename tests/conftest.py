@@ -14,6 +14,7 @@ def isolated(tmp_path, monkeypatch):
     """No test sees the developer's own workspace, and errors keep their messages."""
     monkeypatch.setenv("CAMPUSGATE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CAMPUSGATE_DEBUG", "1")
+    monkeypatch.setenv("LOGNAME", "steward")
     for name in ("CAMPUSGATE_POLICY", "CAMPUSGATE_LEDGER", "CAMPUSGATE_KEY"):
         monkeypatch.delenv(name, raising=False)
 

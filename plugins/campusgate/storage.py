@@ -31,6 +31,13 @@ def folder_digests(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in _files_in(folder)}
 
 
+def read_stored(path: Path, newest: int) -> Any:
+    """A JSON file with a `format`. That is checked first, since a later format may have any shape."""
+    stored = json.loads(path.read_bytes())
+    check_format(stored["format"], newest, path)
+    return stored
+
+
 def check_format(found: int, newest: int, what: object) -> None:
     if found > newest:
         raise BadInput(f"{what} has format {found}, and this campusgate reads up to {newest}: upgrade campusgate.")

@@ -54,3 +54,15 @@ def test_the_gate_flags_an_attribute_that_is_not_needed(institution, effect, ver
     assert (release.state, verdicts(release)["necessity"]) == ("awaiting_approval", verdict)
     assert "inference" not in verdicts(release)
     assert "sex" in release.candidate.read("features")
+
+
+def test_groups_that_cannot_be_matched_prove_no_need(institution):
+    random = np.random.default_rng(2)
+    female = random.random(2000) < 0.5
+    effort = random.normal(8.0 * female)
+    passed = random.random(2000) < np.where(female, 0.8, 0.4)
+    students = pd.DataFrame({"effort": effort, "sex": np.where(female, "F", "M"), "passed": passed})
+    institution.set_policy(recipients={"lab": {"disclose": ["gender"]}})
+    options = {"kind": "features", "table": "students", "target": "passed", "attributes": ["gender"]}
+    result = institution.run(institution.sources(students=students), options).result("necessity")
+    assert (result.verdict, "too differently" in result.summary) == ("flag", True)

@@ -3,6 +3,7 @@ import pytest
 
 from campusgate import releases
 from campusgate.errors import BadInput, Refused
+from campusgate.releases.circumstances import Circumstances
 from tests.institution import verdicts
 
 FEATURES = {"kind": "features", "target": "passed"}
@@ -51,6 +52,24 @@ def test_a_column_of_addresses_or_ids_is_blocked(institution, roster):
 def test_data_without_the_protected_attribute_is_inconclusive(institution, roster):
     release = institution.run(institution.sources(students=roster.drop(columns="gender")), OF_STUDENTS)
     assert (release.state, verdicts(release)["inference"]) == ("blocked", "inconclusive")
+
+
+def test_sex_beside_gender_is_censored_too(institution, roster):
+    told_by_effort = roster["effort"].sub(roster["effort"].median()).gt(0) ^ (roster.index % 3 == 0)
+    both = roster.assign(sex=told_by_effort.map({True: "F", False: "M"}))
+    result = institution.run(institution.sources(students=both), OF_STUDENTS).result("inference")
+    assert not result.blocks
+    assert "by sex" in result.summary
+
+
+def test_a_renamed_recipient_still_holds_what_was_sent(institution, roster):
+    sources = institution.sources(students=roster)
+    first = institution.run(sources, OF_STUDENTS)
+    institution.approve(first)
+    folder = releases.publish(first).rpartition("/")[0]
+    institution.set_policy(recipients={"renamed": {"destination": folder}, "other": {"destination": f"{folder}2"}})
+    held = {name: Circumstances.now(institution.workspace, "next", name).holdings for name in ("renamed", "other")}
+    assert held == {"renamed": [first.id], "other": []}
 
 
 def test_a_release_that_predicts_nothing_is_flagged_and_needs_reasons(institution, roster):

@@ -14,6 +14,7 @@ from campusgate.learning.encoding import Standardiser
 COMPONENTS = 10
 NEGLIGIBLE = 0.05  # a difference in the outcome's rate, for the equivalence test
 ALPHA = 0.05
+UNLIKE = 0.25  # Rubin's standardised difference, past which an adjustment cannot be trusted
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Contrast:
     treated: int
     controls: int  # how many different students served as matches
     balance: pd.DataFrame  # standardised differences before and after matching, by covariate
+
+    @property
+    def balanced(self) -> bool:
+        return bool(self.balance["after"].abs().max() <= UNLIKE)
 
     @property
     def equivalent(self) -> bool:

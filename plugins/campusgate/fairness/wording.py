@@ -39,7 +39,7 @@ def conclusion(audit: Audit, outcome: str) -> str:
             f"{' and '.join(dict.fromkeys(gap.attribute for gap in audit.judged))} is within {tolerance}."
         )
     unsure = list(dict.fromkeys(f"{gap.attribute} {gap.group}" for gap in audit.judged if gap.reach > audit.tolerance))
-    named = ", ".join(unsure[:4]) + (f" and {len(unsure) - 4} more groups" if len(unsure) > 4 else "")
+    named = f"{', '.join(unsure[:3])} and {len(unsure) - 3} more groups" if len(unsure) > 4 else ", ".join(unsure)
     return (
         f"Too few to tell. No gap in predicting {outcome} is proven to matter, but there are too few students to rule "
         f"out one past {tolerance} for {named}."

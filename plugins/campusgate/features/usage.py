@@ -1,7 +1,7 @@
 """What each enrolment did with each type of activity, from the view `events`.
 
-Grouping millions of rows by five text columns is slow and takes much memory. So DuckDB groups by hashes of the keys, and
-the groups stream past in batches that are added into arrays with a line for each enrolment.
+Grouping millions of rows by five text columns is slow and takes much memory. So DuckDB groups by hashes of the keys,
+and the groups stream past in batches that are added into arrays with a line for each enrolment.
 """
 
 import math

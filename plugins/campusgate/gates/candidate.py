@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, Field
 
 from campusgate.reports.blocks import Block
-from campusgate.storage import check_format
+from campusgate.storage import read_stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,9 +58,7 @@ class Candidate:
 
     @cached_property
     def contents(self) -> Contents:
-        contents = Contents.model_validate_json((self.folder / "contents.json").read_bytes())
-        check_format(contents.format, CANDIDATE_FORMAT, self.folder)
-        return contents
+        return Contents.model_validate(read_stored(self.folder / "contents.json", CANDIDATE_FORMAT))
 
     @property
     def tables(self) -> list[str]:

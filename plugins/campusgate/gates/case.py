@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from campusgate.config import Limits, Policy, Recipient, Spec
 from campusgate.config.kinds.base import ReleaseOptions
 from campusgate.config.model import fold
 from campusgate.gates.candidate import Candidate
-from campusgate.warehouse import sql
+from campusgate.warehouse import selection, sql
 from campusgate.warehouse.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Options = TypeVar("Options", bound=ReleaseOptions)
 
@@ -57,6 +60,14 @@ class Case:
     def withheld(self) -> list[str]:
         """The protected attributes that must stay behind."""
         return [name for name in self.spec.protected_under(self.policy) if name not in self.disclosed]
+
+    def withheld_values(self, connection: sql.Connection) -> "pd.DataFrame":
+        """By student_id, empty where the exports lack one. Where they have both `sex` and `gender`, both count."""
+        twins = ["gender", "sex"] if sql.find_column("gender", self.withheld) else []
+        found = selection.attributes(connection, list(dict.fromkeys([*self.withheld, *twins])))
+        own = found.reindex(columns=self.withheld)
+        further = [twin for twin in twins if twin in found and not any(found[twin].equals(own[name]) for name in own)]
+        return own.join(found[further])
 
     def options(self, kind: type[Options]) -> Options:
         """The spec's `release` section, as the kind that the caller handles."""

@@ -15,7 +15,6 @@ from campusgate.gates.result import SEVERITY, GateResult, Verdict
 from campusgate.leakage.assessment import Assessment
 from campusgate.leakage.groups import MOST_GROUPS
 from campusgate.warehouse import sql
-from campusgate.warehouse.selection import attributes
 
 NAME = "inference"
 MEASURE = "Advantage over a coin toss"
@@ -40,7 +39,7 @@ def check(case: Case) -> GateResult | None:
         outcomes += [f"{name} in {old.id}" for name in old.outcomes]
     students = rows[CODE].map(owners)
     with case.connect() as connection:
-        known = _true_values(connection, case.withheld).reindex(index=students)
+        known = case.withheld_values(connection).reindex(index=students)
     way_out = case.spec.release.less_revealing
     result = judge(
         rows.drop(columns=CODE),
@@ -52,18 +51,13 @@ def check(case: Case) -> GateResult | None:
         seed=case.seed(NAME),
         way_out=f"{way_out} Or have the policy drop this recipient's `linkable`." if linked else way_out,
     )
+    if result.verdict == "inconclusive" and result.value is not None:
+        result.remedy += (
+            " If this recipient may know it, list it in the spec and have the policy `disclose` it."
+        )
     if linked:
         result.summary += f" That is with the rows of {', '.join(old.id for old in linked)}, which have the same codes."
     return result
-
-
-def _true_values(connection: sql.Connection, names: list[str]) -> pd.DataFrame:
-    """`sex` stands in for `gender`, so where the exports have both, both are protected."""
-    twins = ["gender", "sex"] if sql.find_column("gender", names) else []
-    found = attributes(connection, list(dict.fromkeys([*names, *twins])))
-    own = found.reindex(columns=names)
-    further = [twin for twin in twins if twin in found and not any(found[twin].equals(own[name]) for name in names)]
-    return own.join(found[further])
 
 
 def _sent_openly(case: Case, names: list[str]) -> GateResult:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from campusgate.censoring import necessity
-from campusgate.censoring.necessity import ALPHA, NEGLIGIBLE, Contrast
+from campusgate.censoring.necessity import ALPHA, NEGLIGIBLE, UNLIKE, Contrast
 from campusgate.config.kinds.features import FeaturesOptions
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
@@ -96,13 +96,15 @@ def _judge(
     alpha = ALPHA / (len(contrasts) + len(added))
     label, widest = max(contrasts.items(), key=lambda item: abs(item[1].adjusted.value) - 3 * item[1].adjusted.error)
     low, high = widest.adjusted.ends(alpha)
-    differs = low * high > 0 and not widest.equivalent
+    differs = widest.balanced and low * high > 0 and not widest.equivalent
     predicts = max(gain.ends(alpha)[0] for gain in added.values()) > 0.005
     gap = f"{widest.adjusted.value * 100:+.1f} points for {label}"
     if differs or predicts:
         finding = (
             f"it matters: students who behaved alike still differ ({gap})" if differs else "it improves predictions"
         )
+    elif not all(one.balanced for one in contrasts.values()):
+        finding = "its groups behave too differently to be matched, so the need for it cannot be tested"
     elif all(one.equivalent for one in contrasts.values()):
         finding = f"it seems not to be needed: students who behaved alike fare alike ({gap})"
     else:
@@ -168,6 +170,6 @@ def _details(
             [name.split(" = ")[0] for name in balance.index],  # An indicator's value might be a small group's.
             {str(when): column.tolist() for when, column in balance.items()},
             "standardised difference",
-            0.1,
+            UNLIKE,
         ),
     ]

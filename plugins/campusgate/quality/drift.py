@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from campusgate.config.model import fold
 from campusgate.config.source import SourceRules
-from campusgate.storage import check_format, write_text
+from campusgate.storage import read_stored, write_text
 from campusgate.warehouse import selection
 from campusgate.warehouse.retention import PROFILES
 from campusgate.warehouse.snapshot import Snapshot
@@ -66,9 +66,7 @@ def stored_profile(workspace: Workspace, release: str, rows: dict[str, int]) -> 
     path = _path(workspace, release)
     if not path.exists():
         return Profile(rows=rows, days=None, groups={})
-    profile = Profile.model_validate_json(path.read_bytes())
-    check_format(profile.format, PROFILE_FORMAT, path)
-    return profile
+    return Profile.model_validate(read_stored(path, PROFILE_FORMAT))
 
 
 def changes(before: Profile, now: Profile, rules: SourceRules) -> list[Change]:

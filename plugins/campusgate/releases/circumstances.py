@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from campusgate.config import Policy, Recipient, load_policy
-from campusgate.ledger import Ledger
+from campusgate.ledger import Ledger, Record
 from campusgate.workspace import Workspace
 
 CHANGES = {
@@ -25,16 +25,8 @@ class Circumstances:
         from campusgate.sources.opt_outs import read_opt_outs
 
         policy = load_policy(workspace)
-        # What goes public reaches every recipient, so it meets all that any of them holds.
-        public = policy.recipients.get(recipient, Recipient()).public
-        known_public = {name for name, other in policy.recipients.items() if other.public}
-        holdings = [
-            record.id
-            for record in Ledger(workspace).records()
-            if record.may_have_left
-            and record.id != release
-            and (public or record.request["public"] or record.request["recipient"] in {recipient, *known_public})
-        ]
+        left = [record for record in Ledger(workspace).records() if record.may_have_left and record.id != release]
+        holdings = [record.id for record in left if _can_reach(record, recipient, policy)]
         return cls(policy, read_opt_outs(policy.opt_outs), holdings)
 
     def fingerprints(self, workspace: Workspace) -> dict[str, Any]:
@@ -44,3 +36,11 @@ class Circumstances:
             "opt_outs": workspace.derive("opt-outs", *self.opt_outs).hex(),
             "holdings": self.holdings,
         }
+
+
+def _can_reach(record: Record, name: str, policy: Policy) -> bool:
+    """What goes public reaches everyone. A recipient is known by its destination too, since its name can change."""
+    recipient, earlier = (policy.recipients.get(one, Recipient()) for one in (name, record.request["recipient"]))
+    folder = record.attempts[0].details["location"].rpartition("/")[0]
+    same = record.request["recipient"] == name or folder == str(recipient.destination).rstrip("/")
+    return same or recipient.public or earlier.public or record.request["public"]

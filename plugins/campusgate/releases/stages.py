@@ -19,6 +19,7 @@ from campusgate.config import load_spec
 from campusgate.errors import BadInput, Fault, Refused, withholding_values
 from campusgate.gates.result import GateResult
 from campusgate.ledger.states import spoken
+from campusgate.ledger.store import SYSTEM
 from campusgate.releases.approval.binding import check_candidate, current_binding
 from campusgate.releases.circumstances import Circumstances
 from campusgate.releases.release import Release
@@ -66,7 +67,7 @@ def request(spec: Path | str, workspace: Workspace | None = None, *, run_key: st
             (folder / "opt_outs.json").write_text(json.dumps(now.opt_outs))
         release.note(
             "requested",
-            getpass.getuser(),
+            SYSTEM if run_key else getpass.getuser(),  # A scheduler's account is no person's.
             name=wanted.name,
             kind=wanted.release.kind,
             purpose=wanted.purpose,
@@ -146,7 +147,6 @@ def check(release: Release, gate: str) -> GateResult | None:
     with _stage(release, gate):
         if gate not in release.record.gates:
             _require_checking(release)
-            log.info("Checking %s", gate)
             result = _judge(release, gate)
             if result is None:
                 release.note("checked", name=gate)
@@ -154,6 +154,7 @@ def check(release: Release, gate: str) -> GateResult | None:
                 path = release.folder / "gates" / f"{gate}.json"
                 write_text(path, result.model_dump_json())
                 release.note("checked", **result.brief(), result=file_digest(path))
+                log.info("Checked %s: %s", gate, result.verdict)
         return release.result(gate)
 
 

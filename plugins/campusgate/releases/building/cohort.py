@@ -29,7 +29,7 @@ class FeatureCohort:
     keys: pd.DataFrame  # student_id, and term and course where a row has them
     features: pd.DataFrame
     targets: pd.DataFrame  # 0 or 1
-    attributes: pd.DataFrame  # the protected ones, empty where the data lacks them
+    attributes: pd.DataFrame  # those that must stay behind, empty where the data lacks them
     meanings: dict[str, str]
     left_out: dict[str, int] = field(default_factory=dict)  # rows, by reason
     notes: list[str] = field(default_factory=list)  # for the data sheet and the report
@@ -46,7 +46,7 @@ class FeatureCohort:
 
 
 def select_cohort(case: Case) -> FeatureCohort:
-    options, protected = case.options(FeaturesOptions), case.spec.protected_under(case.policy)
+    options = case.options(FeaturesOptions)
     with case.connect() as connection:
         table = options.table or _enrolments(connection)
         key = list(TABLES[table].key)
@@ -64,7 +64,7 @@ def select_cohort(case: Case) -> FeatureCohort:
             targets[target.column], remarks = target_values(connection, table, rows, target, case.spec.term_order)
             meanings[target.column] = target_meaning(target)
             notes += remarks
-        attributes = selection.attributes(connection, protected).reindex(index=rows["student_id"], columns=protected)
+        attributes = case.withheld_values(connection).reindex(index=rows["student_id"])
     if features.columns.empty:
         raise BadInput(
             "release: no rows are chosen, or they have nothing to serve as features. Check `where` and the exports."

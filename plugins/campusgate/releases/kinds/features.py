@@ -77,7 +77,7 @@ def _censor(case: Case, cohort: FeatureCohort, shown: pd.DataFrame, draft: Draft
     features = (
         cohort.features.join(totals) if options.method == "certified" or options.compare_methods else cohort.features
     )
-    sample = Sample.of(features, cohort.targets, cohort.attributes[case.withheld], cohort.students, shown)
+    sample = Sample.of(features, cohort.targets, cohort.attributes, cohort.students, shown)
     settings: dict[str, Any] = {
         "k": case.limits.k,
         "limit": case.limits.inference_advantage,
