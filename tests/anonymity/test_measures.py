@@ -43,7 +43,7 @@ def test_measures_agree_with_the_twin(rows, shape):
         rows = [(at, *row[1:]) for at, row in enumerate(rows)]
     person, link = (None if shape == "a student a row" else "who"), ("who" if shape == "linked" else None)
     with classes_of(frame(rows), ["a", "b", "s", "n"], person, link) as classes:
-        found = measure(classes, ["a", "b"], 3, ["s", "n"])
+        found, share_below = measure(classes, ["a", "b"], 3, ["s", "n"]), classes.share_below(["a", "b"], 3)
     twin, smallest = twin_classes(rows, link), {}
     for members in twin:
         people = {row[0] for row in members}
@@ -53,6 +53,7 @@ def test_measures_agree_with_the_twin(rows, shape):
     assert found.uniques == sum(size == 1 for size in smallest.values())
     if not rows:
         return
+    assert share_below == found.people_below_k / found.people
     assert found.marketer_risk == pytest.approx(sum(1 / size for size in smallest.values()) / len(smallest))
     if not link:
         assert found.sensitive["s"].l == min(len({row[3] for row in members}) for members in twin)

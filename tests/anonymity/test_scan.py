@@ -88,3 +88,13 @@ def test_a_scan_loads_no_slow_library(saved):
     )
     done = subprocess.run([sys.executable, "-c", script, saved({"a": [1], "b": [2]})], capture_output=True, text=True)
     assert done.stdout.endswith("set()\n")
+
+
+def test_students_who_repeat_only_late_in_a_file_are_noticed(saved):
+    _, found = cli_json("scan", saved({"student_id": [*range(6000)] * 2, "a": "x"}), "--qi", "a")
+    assert "student_id repeats" in found["notes"][0]
+
+
+def test_a_column_that_is_not_counted_is_named(saved):
+    _, found = cli_json("scan", saved({"card number": [f"c-{at}" for at in range(50)], "sex": "F"}))
+    assert found["notes"][0].startswith("Not counted: card number")

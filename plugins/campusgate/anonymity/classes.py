@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from campusgate.errors import BadInput
 from campusgate.warehouse import sql
 
@@ -33,13 +35,12 @@ class Classes:
         self.connection, self.table = connection, f"classes_{next(_serial)}"
         self.aliases = {column: f"c{at}" for at, column in enumerate(dict.fromkeys(columns))}
         self.repeated = self.linked = False
-        self._answers: dict[str, dict[int, int]] = {}
         chosen = [f"{sql.name(column)} AS {alias}" for column, alias in self.aliases.items()]
         if person is None:
             self._store(f"SELECT {', '.join([*chosen, 'count(*) AS n'])} FROM {relation} GROUP BY ALL")
             return
         self.link = "who" if link in {None, person} else "link"
-        chosen += [f"{sql.name(person)} AS who", "1::TINYINT AS n"]
+        chosen += [f"CASE WHEN {sql.name(person)} NOTNULL THEN hash({sql.name(person)}) END AS who", "1::TINYINT AS n"]
         if link and link != person:
             chosen.append(f"{sql.name(link)} AS link")
         self._store(f"SELECT {', '.join(chosen)} FROM {relation}")
@@ -70,55 +71,77 @@ class Classes:
         """The SQL aggregate that counts people."""
         return "count(DISTINCT who)" if self.repeated else "sum(n)"
 
-    def keyed(self, columns: Sequence[str]) -> tuple[str, str]:
-        """A relation of the rows, and its columns that tell their classes apart."""
-        if self.linked:
-            return self.with_together(self.table, columns, "look"), "look"
-        return (self.table, self._listed(columns)) if columns else (f"(SELECT *, 0 AS look FROM {self.table})", "look")
+    def keyed(self, columns: Sequence[str]) -> str:
+        """A relation of the rows, with a `look` that tells their classes apart."""
+        if not self.linked:
+            return f"(SELECT *, hash({self._listed(columns)}) AS look FROM {self.table})"
+        looks = f"SELECT {self.link}, {self.together(columns)} AS look FROM {self.table} GROUP BY {self.link}"
+        return f"(FROM {self.table} JOIN ({looks}) USING ({self.link}))"
 
-    def with_together(self, relation: str, columns: Sequence[str], name: str) -> str:
-        """`relation` with a column that is equal for codes with equal collections of rows."""
-        sums = f"SELECT {self.link}, {self._together(columns)} AS {name} FROM {self.table} GROUP BY {self.link}"
-        return f"(FROM {relation} JOIN ({sums}) USING ({self.link}))"
+    def seen(self, columns: Sequence[str], *more: str) -> str:
+        """A relation of what is seen at once, a row or the rows of a code: its `look`, its `n` rows, and `more`."""
+        if not self.linked:
+            return self.keyed(columns)
+        chosen = ["who", f"{self.together(columns)} AS look", "count(*) AS n", *more]
+        return f"(SELECT {', '.join(chosen)} FROM {self.table} GROUP BY who, {self.link})"
 
-    def _together(self, columns: Sequence[str]) -> str:
-        return f"sum(hash(hash({self._listed(columns)}, 1))::HUGEINT)"
+    def together(self, columns: Sequence[str]) -> str:
+        """The SQL aggregate that is equal for equal collections of rows."""
+        return f"hash(sum(hash(hash({self._listed(columns)}, 1))))"
 
     def sizes(self, columns: Sequence[str], singly: bool = False) -> dict[int, int]:
         """For each size, the people whose smallest class has it. `singly` judges linked rows one by one."""
-        return self._sizes(self._listed(columns), self._together(columns) if self.linked and not singly else None)
-
-    def share_below(self, columns: Sequence[str], k: int) -> float:
-        """It only explains a verdict, so classes go by a hash, which is several times faster to count."""
-        sizes = self.sizes(columns) if self.linked else self._sizes(f"hash({self._listed(columns)})", None)
-        return below(sizes, k) / max(self.people, 1)
-
-    def _sizes(self, key: str, together: str | None) -> dict[int, int]:
-        looks = (
-            f"SELECT who, {together} AS look FROM {self.table} GROUP BY who, {self.link}"
-            if together
-            else f"SELECT {'who' if self.repeated else 'n'}, row({key}) AS look FROM {self.table}"
-        )
-        if not self.repeated or (together and self.link == "who"):
-            # Everyone is in one class.
-            sizes = f"SELECT {'count(*)' if together else 'sum(n)'} AS size FROM ({looks}) GROUP BY look"
+        if not self.repeated:
+            # By the values themselves, since this is the verdict.
+            sizes = f"SELECT sum(n) AS size FROM {self.table} GROUP BY row({self._listed(columns)})"
+            query = f"SELECT size, sum(size) FROM ({sizes}) GROUP BY size"
+        elif self.linked and self.link == "who" and not singly:
+            sizes = f"SELECT count(*) AS size FROM {self.seen(columns)} GROUP BY look"
             query = f"SELECT size, sum(size) FROM ({sizes}) GROUP BY size"
         else:
+            rows = f"(SELECT who, hash({self._listed(columns)}) AS look FROM {self.table})"
             query = f"""
-                WITH looks AS MATERIALIZED (SELECT DISTINCT * FROM ({looks})),
+                WITH looks AS MATERIALIZED (SELECT DISTINCT who, look FROM {rows if singly else self.seen(columns)}),
                 sizes AS (SELECT look, count(*) AS size FROM looks GROUP BY look)
                 SELECT size, count(*) FROM (SELECT min(size) AS size FROM looks JOIN sizes USING (look) GROUP BY who)
                 GROUP BY size
             """
-        if query not in self._answers:
-            self._answers[query] = dict(self.connection.execute(query).fetchall())
-        return self._answers[query]
+        return dict(self.connection.execute(query).fetchall())
+
+    def share_below(self, columns: Sequence[str], k: int) -> float:
+        """It is asked dozens of times, so it sorts hashes, which is many times faster than grouping."""
+        if self.repeated and not (self.linked and self.link == "who"):
+            return below(self.sizes(columns), k) / self.people
+        marks = self._fetch(f"hash(hash({self._listed(columns)}, 1))")
+        if self.linked:
+            looks = np.zeros(self.people, dtype=np.uint64)
+            np.add.at(looks, self._owners, marks)
+        else:
+            looks = np.repeat(marks, np.minimum(self._counts, min(k, self.rows)))
+        looks.sort()
+        sizes = np.diff(np.flatnonzero(looks[1:] != looks[:-1]), prepend=-1, append=len(looks) - 1)
+        return int(sizes[sizes < k].sum()) / max(self.people, 1)
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return self._fetch("n::BIGINT")
+
+    @cached_property
+    def _owners(self) -> np.ndarray:
+        return np.unique(self._fetch("who"), return_inverse=True)[1]
+
+    def _fetch(self, cell: str) -> np.ndarray:
+        """For each stored row, always in the same order."""
+        return np.asarray(self.connection.execute(f"SELECT {cell} AS cell FROM {self.table}").fetchnumpy()["cell"])
 
     def _listed(self, columns: Sequence[str]) -> str:
         return ", ".join(sorted({self.aliases[column] for column in columns})) or "0"
 
     def _store(self, query: str) -> None:
-        self.connection.execute(f"CREATE OR REPLACE TEMP TABLE {self.table} AS {query}")
+        self.connection.execute(
+            f"SET preserve_insertion_order = false; CREATE OR REPLACE TEMP TABLE {self.table} AS {query}; "
+            "RESET preserve_insertion_order"
+        )
 
     def _scalar(self, aggregate: str) -> int:
         return sql.scalar(self.connection, f"SELECT {aggregate} FROM {self.table}")

@@ -62,11 +62,10 @@ def measure(
 
 
 def _against_population(classes: Classes, columns: Sequence[str], population: str) -> tuple[float, float]:
-    relation, key = classes.keyed(columns)
     query = f"""
         SELECT 1 / min(everyone), sum(here / everyone) / sum(here) FROM (
             SELECT {classes.headcount} AS here, greatest(here, min({classes.aliases[population]})) AS everyone
-            FROM {relation} GROUP BY {key}
+            FROM {classes.keyed(columns)} GROUP BY look
         )
     """
     journalist, marketer = sql.row(classes.connection, query)
@@ -74,34 +73,41 @@ def _against_population(classes: Classes, columns: Sequence[str], population: st
 
 
 def _unique_rows(classes: Classes, columns: Sequence[str]) -> float:
-    relation, key = classes.keyed(columns)
-    alone = f"SELECT sum(n) AS n FROM {relation} GROUP BY {key} HAVING {classes.headcount} = 1"
+    one_student = "min(who) = max(who)" if classes.repeated else "sum(n) = 1"
+    alone = f"SELECT sum(n) AS n FROM {classes.seen(columns)} GROUP BY look HAVING {one_student}"
     return sql.scalar(classes.connection, f"SELECT coalesce(sum(n), 0) FROM ({alone})") / classes.rows
 
 
 def _diversity(classes: Classes, columns: Sequence[str], column: str, ordered: bool) -> Diversity:
     connection, value = classes.connection, classes.aliases[column]
-    relation, key = classes.keyed(columns)
-    distinct = f"count(DISTINCT {value}) + max(({value} IS NULL)::INT)"
-    if classes.linked:
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE held AS
+        SELECT look, {value} AS value, sum(n)::BIGINT AS n FROM {classes.keyed(columns)} GROUP BY ALL;
+        CREATE OR REPLACE TEMP TABLE totals AS
+        SELECT look, count(*) AS l, sum(n)::BIGINT AS total FROM held GROUP BY look
+    """)
+    diverse = "(SELECT l, total AS people FROM totals)"
+    if classes.repeated:
         # Students who all have the same several values are as exposed as those who all have one.
-        relation = classes.with_together(relation, [column], "held")
-        distinct = f"least({distinct}, count(DISTINCT held))"
-    diverse = f"SELECT {distinct} AS l, {classes.headcount} AS people FROM {relation} GROUP BY {key}"
-    fewest, revealed = sql.row(connection, f"SELECT min(l), coalesce(sum(people) FILTER (l = 1), 0) FROM ({diverse})")
-    number = f"try_cast({value}::VARCHAR AS DOUBLE)"
-    numeric = ordered and sql.scalar(connection, f"SELECT bool_and(isfinite({number}) IS TRUE) FROM {classes.table}")
+        seen = classes.seen(columns, f"{classes.together([column])} AS own")
+        fewest = "least(totals.l, count(DISTINCT own))" if classes.linked else "totals.l"
+        diverse = f"""(
+            SELECT {fewest} AS l, count(DISTINCT who) AS people
+            FROM {seen} JOIN totals USING (look) GROUP BY look, totals.l
+        )"""
+    fewest, revealed = sql.row(connection, f"SELECT min(l), coalesce(sum(people) FILTER (l = 1), 0) FROM {diverse}")
+    number = "try_cast(value::VARCHAR AS DOUBLE)"
+    numeric = ordered and sql.scalar(
+        connection, f"SELECT bool_and(isfinite({number}) IS TRUE) FROM (SELECT DISTINCT value FROM held)"
+    )
+    cells = f"(SELECT look, {number} AS value, sum(n) AS n FROM held GROUP BY ALL)" if numeric else "held"
     shares = f"""
-        WITH held AS MATERIALIZED (
-            SELECT row({key}) AS class, {number if numeric else value} AS value, sum(n) AS n
-            FROM {relation} GROUP BY {key}, value
-        ),
-        inside AS (SELECT class, value, n / total AS p FROM held JOIN (
-            SELECT class, sum(n) AS total FROM held GROUP BY class
-        ) USING (class)),
-        overall AS (SELECT value, sum(n) / {classes.rows} AS q FROM held GROUP BY value)
+        WITH cells AS NOT MATERIALIZED (FROM {cells}),
+        inside AS (SELECT look AS class, value, n / total AS p FROM cells JOIN totals USING (look)),
+        overall AS (SELECT value, sum(n) / {classes.rows} AS q FROM cells GROUP BY value)
     """
     distance = sql.scalar(connection, shares + (_EARTH_MOVERS if numeric else _VARIATION))
+    connection.execute("DROP TABLE held; DROP TABLE totals")
     return Diversity(fewest, max(round(distance, 12), 0.0), min(revealed, classes.people))
 
 

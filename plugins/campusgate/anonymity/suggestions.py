@@ -13,6 +13,7 @@ KNOWABLE = re.compile(
 )
 OUTCOME = re.compile(r"\b(grade|score|gpa|passed|withdrew|result|outcome|standing|salary|income|target)\b")
 ID_HEADER = re.compile(r"\b(id|mcid|code|key|uuid|guid|number)$")
+MEASUREMENT = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 MANY_NUMBERS = 25
 
 
@@ -21,7 +22,7 @@ class Roles:
     quasi_identifiers: list[str] = field(default_factory=list)  # what others most often know comes first
     sensitive: list[str] = field(default_factory=list)
     identifiers: dict[str, str] = field(default_factory=dict)  # what each holds
-    measurements: list[str] = field(default_factory=list)  # exact numbers that others seldom know
+    uncounted: list[str] = field(default_factory=list)  # row codes and exact numbers, which others seldom know
     person: str | None = None
 
 
@@ -41,10 +42,10 @@ def suggest_roles(sample: Mapping[str, Sequence[str | None]], k: int) -> Roles:
             roles.quasi_identifiers.append(name)
         elif OUTCOME.search(header):
             roles.sensitive.append(name)
-        elif ID_HEADER.search(header) and len(values) == len(cells) > k:
-            continue  # A code that only tells rows apart.
-        elif len(values) > MANY_NUMBERS and all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value) for value in values):
-            roles.measurements.append(name)
+        elif (ID_HEADER.search(header) and len(values) == len(cells) > k) or (
+            len(values) > MANY_NUMBERS and all(map(MEASUREMENT.fullmatch, values))
+        ):
+            roles.uncounted.append(name)
         else:
             roles.quasi_identifiers.append(name)
     roles.quasi_identifiers.sort(key=lambda name: not KNOWABLE.search(words(name)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from campusgate.anonymity.blocks import about_courses, share
-from campusgate.anonymity.classes import Classes
+from campusgate.anonymity.classes import Classes, below
 from campusgate.anonymity.curve import course_curve, curve_of
 from campusgate.anonymity.harm import Harm, find_harm
 from campusgate.anonymity.measures import Measures, measure
@@ -50,7 +50,7 @@ def scan_file(
     term: str | None = None,
 ) -> Scan:
     with sql.connect() as connection, readable(path):
-        connection.execute(f"SET memory_limit = '{MEMORY}'; SET preserve_insertion_order = false")
+        connection.execute(f"SET memory_limit = '{MEMORY}'")
         export = _open(connection, path, "scanned")
         rows = connection.execute(
             f"SELECT {sql.names(export.columns)} FROM {export.relation} LIMIT {SAMPLE}"
@@ -76,7 +76,7 @@ def scan_file(
         if courses and classes.repeated:
             curve |= course_curve(connection, _enrolments(classes, known, courses), k)
         notes = _notes(classes, known, k, roles if suggested else Roles(), population is not None)
-        if not person and roles.person and len({row[export.columns.index(roles.person)] for row in rows}) < len(rows):
+        if not person and roles.person and _repeats(connection, export, roles.person, whole=found.k >= k):
             notes.append(
                 f"Each row was counted as a student, but {roles.person} repeats. Add --person to count people."
             )
@@ -103,6 +103,12 @@ def _refuse_malformed(connection: sql.Connection, export: Export) -> None:
     """A row that was skipped could be the one that stands out."""
     if export.rejects and (line := sql.scalar(connection, f"SELECT min(line) FROM {export.rejects}")):
         raise BadInput(f"{export.path}, line {line}: does not have the table's {len(export.columns)} columns. Mend it.")
+
+
+def _repeats(connection: sql.Connection, export: Export, column: str, whole: bool) -> bool:
+    """A file in the order of its terms repeats nobody at first, so one that would pass is read to its end."""
+    cells = f"SELECT {sql.name(column)} AS cell FROM {export.relation} {'' if whole else f'LIMIT {SAMPLE}'}"
+    return sql.scalar(connection, f"SELECT count(DISTINCT cell) < count(cell) FROM ({cells})")
 
 
 def _course_columns(export: Export, person: str | None, course: str | None, term: str | None) -> list[str]:
@@ -138,11 +144,11 @@ def _with_population(
 
 def _notes(classes: Classes, known: list[str], k: int, roles: Roles, population: bool) -> list[str]:
     notes = []
-    if roles.measurements:
-        notes.append(f"Not counted: {', '.join(roles.measurements)}. If others could know them, name them with --qi.")
+    if roles.uncounted:
+        notes.append(f"Not counted: {', '.join(roles.uncounted)}. If others could know them, name them with --qi.")
     if classes.linked:
         singly = classes.sizes(known, singly=True)
-        few = sum(people for size, people in singly.items() if size < k) / classes.people
+        few = below(singly, k) / classes.people
         notes.append(
             "Each student's rows were judged together, their number included. If nothing linked them, "
             f"k would be {min(singly):,}, with {share(few)} of students below {k}."
