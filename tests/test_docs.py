@@ -1,24 +1,78 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its names are real, and its reference is whole."""
 
+import base64
+import inspect
 import json
 import os
+import pkgutil
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import jsonschema
+import pyrage
 import pytest
+import typer
 import yaml
 
+from campusgate import airflow, releases
+from campusgate.cli import app
+from campusgate.config import Policy, Source, Spec
+from campusgate.config.model import load
+from campusgate.quality.own_suites import expectations_in
+from campusgate.sources import formats
 from tests.institution import cli, cli_json
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PACKAGE = ROOT / "plugins" / "campusgate"
+DOCS = ROOT / "docs"
+TUTORIAL = DOCS / "tutorial.md"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+BLOCK = re.compile(r"^ *```(\w*)\n(.*?)```", re.DOTALL | re.MULTILINE)
+REST_OF_SPEC = {
+    "name": "study",
+    "purpose": "A study",
+    "recipient": "lab",
+    "sources": "[{format: oulad, path: oulad}]",
+    "release": "{kind: features, target: passed}",
+}
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    return [text for found, text in BLOCK.findall(page.read_text()) if found == language]
+
+
+def each_example(language):
+    found = {
+        f"{page.stem}-{number}": text for page in PAGES for number, text in enumerate(examples(page, language), start=1)
+    }
+    return pytest.mark.parametrize("example", found.values(), ids=found)
+
+
+def code(*pages):
+    """Every line of a block, and every span between backticks."""
+    text = "\n".join(page.read_text() for page in pages)
+    lines = [line for _, block in BLOCK.findall(text) for line in block.replace("\\\n", "").splitlines()]
+    return lines + [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", BLOCK.sub("", text))]
+
+
+def words(*pages):
+    return set(re.findall(r"[\w-]+", " ".join(code(*pages))))
+
+
+def commands(group=None, prefix=""):
+    """Each command's options, by its name."""
+    found = {}
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        found[prefix + name] = {
+            word for option in command.params for word in option.secondary_opts or option.opts if word.startswith("--")
+        }
+        if hasattr(command, "commands"):
+            found |= commands(command, f"{name} ")
+    return found
 
 
 def shell(script):
@@ -28,8 +82,8 @@ def shell(script):
 
 def test_the_tutorial_ends_in_a_delivery(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    set_up, look, run, publish, audit = examples("tutorial.md", "sh")
-    policy, spec = examples("tutorial.md", "yaml")
+    set_up, look, run, publish, audit = examples(TUTORIAL, "sh")
+    policy, spec = examples(TUTORIAL, "yaml")
     printed = shell(set_up).stdout
     monkeypatch.setenv("CAMPUSGATE_HOME", str(tmp_path / "workspace"))
     monkeypatch.setenv("CAMPUSGATE_POLICY", str(tmp_path / "policy.yml"))
@@ -44,15 +98,127 @@ def test_the_tutorial_ends_in_a_delivery(tmp_path, monkeypatch):
     done = shell(publish.replace(" ID", f" {release}") + audit)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "outbox" / "lab" / release / "features.parquet").exists()
-    for page in ("features.md", "commands.md"):
-        for example in examples(page, "python"):
-            exec(example, {})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """What the Python examples take for granted: the folders of `campusgate init`, and the tutorial's files."""
+    folder = tmp_path_factory.mktemp("project")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAMPUSGATE_HOME", str(folder / "workspace"))
+        cli("init", folder)
+    cli("sample", folder / "exports", "--students", 800)
+    (folder / "engagement.yml").write_text(examples(TUTORIAL, "yaml")[1].replace("method: none", "method: certified"))
+    return folder
+
+
+@each_example("python")
+def test_python_examples_run(example, project, monkeypatch):
+    monkeypatch.chdir(project)
+    monkeypatch.setenv("AIRFLOW_HOME", str(project / "airflow"))
+    if invented := re.search(r"pathways-[0-9a-f]{10}", example):
+        release = releases.request("include/releases/pathways.yml")
+        releases.ingest(release)
+        releases.check(release, "quality")
+        releases.build(release)
+        example = example.replace(invented[0], release.id)
+    file = project / "dags" / "example.py"
+    file.write_text(example)
+    runpy.run_path(str(file))
+
+
+def whole_files(example):
+    """The specs or the policy that an example is, or is a part of."""
+    given = yaml.safe_load(example)
+    if isinstance(given, list):
+        return whole_files(f"sources:\n{example}")
+    if given.keys() <= Policy.model_fields.keys() and not isinstance(given.get("sources"), list):
+        return [(Policy, example)]
+    if given.keys() <= Source.model_fields.keys():  # Each line is another way to write one key of a source.
+        sources = (f"- format: table\n  path: file.csv\n  {line}" for line in example.splitlines())
+        return [file for source in sources for file in whole_files(source)]
+    return [(Spec, example + "".join(f"\n{key}: {value}" for key, value in REST_OF_SPEC.items() if key not in given))]
+
+
+@each_example("yaml")
+def test_yaml_examples_are_valid(example, tmp_path):
+    example = re.sub(r'"\.\.\."', lambda _: base64.b64encode(os.urandom(32)).decode(), example)
+    example = example.replace("age1...", str(pyrage.x25519.Identity.generate().to_public()))
+    if example.startswith("# expectations/"):
+        (tmp_path / "suite.yml").write_text(example)
+        assert list(expectations_in(tmp_path / "suite.yml"))
+        return
+    for model, text in whole_files(example):
+        (tmp_path / "example.yml").write_text(text)
+        loaded = load(model, tmp_path / "example.yml")
+        if model is Spec:
+            assert all(formats.named(source.format) for source in loaded.sources)
+
+
+@each_page
+def test_command_lines_name_real_commands_and_options(page):
+    known = commands() | {"": {"--help", "--version"}}
+    lines = [
+        found[1] for line in code(page) if (found := re.search(r"(?:^|\s)campusgate (?!import)([a-z-][^#|]*)", line))
+    ]
+    if page.name == "commands.md":
+        lines += re.findall(r"^\| `([a-z][^`]*)`", page.read_text(), re.MULTILINE)
+    for line in lines:
+        name = max(
+            (name for name in known if f"{line} ".startswith(f"{name} " if name else "--")), key=len, default=None
+        )
+        assert name is not None, line
+        assert set(re.findall(r"(?<!\S)\[?(--[\w-]+)", line)) <= known[name], line
+
+
+@each_page
+def test_modules_and_files_exist(page):
+    text = " ".join(code(page))
+    for name in re.findall(r"(?<![\w/.])campusgate(?:\.\w+)+", text):
+        pkgutil.resolve_name(name)
+    files = [name for name in re.findall(r"(?<![\w/.])\w[\w/]*/\w+\.py\b", text) if "NAME" not in name]
+    assert [name for name in files if not ((ROOT / name).exists() or (PACKAGE / name).exists())] == []
+
+
+@each_page
+def test_links_lead_to_files_and_headings(page):
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("model", [Spec, Policy])
+def test_the_reference_has_every_key(model):
+    schema = model.model_json_schema()
+    keys = {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
+    assert keys - words(*PAGES) == set()
+
+
+def test_the_reference_has_every_command_option_and_variable():
+    spans = code(DOCS / "commands.md")
+    for name, options in commands().items():
+        assert any(f"{span} ".startswith(f"{name} ") for span in spans), name
+        assert options - words(*PAGES) == set(), name
+    source = "".join(file.read_text() for file in PACKAGE.rglob("*.py"))
+    for variable in set(re.findall(r"CAMPUSGATE_[A-Z]+", source)):
+        assert any(span.startswith(variable) for span in spans), variable
+
+
+def test_the_reference_has_every_operator_and_its_arguments(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    assert set(airflow.__all__) - words(DOCS / "airflow.md") == set()
+    for name in (name for name in airflow.__all__ if name.endswith("Operator")):
+        own = vars(getattr(airflow, name)).get("__init__")
+        arguments = set(inspect.signature(own).parameters) if own else set()
+        assert arguments - {"self", "kwargs", "trigger_rule"} - words(DOCS / "airflow.md") == set(), name
+
+
+def test_the_architecture_has_every_package():
+    packages = {file.parent.name for file in PACKAGE.glob("**/__init__.py") if file.parent != PACKAGE}
+    assert packages - words(DOCS / "architecture.md") == set()
 
 
 def test_the_schemas_accept_the_examples_and_catch_a_typo():
