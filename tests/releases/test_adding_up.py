@@ -102,6 +102,50 @@ def test_a_subtraction_is_stopped_and_the_next_edition_gets_through(send, studen
     assert len(shown(second)) == len(change(students)) - 9 - (len(change(students)) == 1200)
 
 
+@pytest.mark.parametrize("last", ["whole", "part"])
+def test_what_only_several_releases_leave_over_is_stopped(send, students, last):
+    """The three parts hold everyone but S000000, whose result the whole would give away."""
+    table = students.assign(part=(students.index // 6 % 3).astype("str").where(students.index > 0, "none"))
+    specs = {f"part{part}": BY_TOWN | {"where": {"part": part}} for part in "012"}
+    *earlier, (name, spec) = (specs | {"whole": BY_TOWN} if last == "whole" else {"whole": BY_TOWN} | specs).items()
+    sent = [send(table, spec, name=name) for name, spec in earlier]
+    assert_stopped(send(table, spec, name=name, publish=False), "subtracted")
+    sent.append(send(table, spec | {"fit_to_earlier": True}, name=name, publish=False))
+    assert sent[-1].state == "awaiting_approval"
+    left_over = pd.concat([shown(release) for release in sent]).index.drop_duplicates(keep=False)
+    assert len(left_over) == (0 if last == "whole" else 10)
+
+
+def test_three_classes_with_one_value_in_common_are_stopped(send):
+    """The first ten are in a class of grades A, B and C, then of A, B and D, and then of A, C and D."""
+    table = pd.DataFrame({"grade": np.repeat(list("ABCDEF"), 10), "student_id": [f"S{n:06}" for n in range(60)]})
+    spec = {"kind": "records", "sensitive": "grade"}
+    for name in ("ABC", "ABD", "ACD"):
+        table[name] = table["grade"].isin(list(name))
+    # Others with each grade keep the rest from standing out.
+    others = table.assign(student_id=table["student_id"] + "x", ABC=False, ABD=False, ACD=False)
+    table = pd.concat([table, others])
+    for name in ("ABC", "ABD"):
+        send(table, spec | {"quasi_identifiers": name}, name=name)
+    assert_stopped(send(table, spec | {"quasi_identifiers": "ACD"}, name="ACD", publish=False), "joined")
+
+
+@pytest.mark.parametrize(
+    "ids", [lambda ids: ids.str.lower(), lambda ids: "N" + ids.str[::-1]], ids=["respelled", "replaced"]
+)
+def test_other_ids_hide_no_subtraction(send, students, ids):
+    send(students, BOTH)
+    later = students.assign(student_id=ids(students["student_id"])).iloc[1:]
+    assert_stopped(send(later, BOTH, name="another", publish=False), "subtracted")
+    assert len(shown(send(later, BOTH, publish=False))) == 1190
+
+
+def test_another_cohort_is_not_taken_for_the_same_students(send, students):
+    drawn = students.sample(frac=1, random_state=0)
+    send(drawn.head(600), BOTH)
+    assert len(shown(send(drawn.tail(600), BOTH, publish=False))) == 600
+
+
 def test_coarser_labels_and_row_numbers_hide_no_subtraction(send, students, institution):
     numbered = students.drop(columns="student_id")
     send(numbered, BOTH)

@@ -52,9 +52,7 @@ def check(case: Case) -> GateResult | None:
         way_out=f"{way_out} Or have the policy drop this recipient's `linkable`." if linked else way_out,
     )
     if result.verdict == "inconclusive" and result.value is not None:
-        result.remedy += (
-            " If this recipient may know it, list it in the spec and have the policy `disclose` it."
-        )
+        result.remedy += " If this recipient may know it, list it in the spec and have the policy `disclose` it."
     if linked:
         result.summary += f" That is with the rows of {', '.join(old.id for old in linked)}, which have the same codes."
     return result

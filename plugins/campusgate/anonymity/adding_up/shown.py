@@ -30,6 +30,11 @@ class Shown:
         return {fold(name): name for name in self.rows}
 
     @cached_property
+    def loose_keys(self) -> pd.DataFrame:
+        """Without what a spreadsheet may have changed in an id since an earlier export."""
+        return self.keys.assign(student_id=self.keys["student_id"].str.lower().str.removesuffix(".0").str.lstrip("0"))
+
+    @cached_property
     def classes(self) -> np.ndarray:
         """Rows that share a code have one class."""
         numbers = [
@@ -40,9 +45,8 @@ class Shown:
         classes = combined(np.zeros(len(self.rows), dtype=int), *numbers)
         if self.codes.is_unique:
             return classes
-        return pd.factorize(pd.Series(pd.util.hash_array(classes + 1)).groupby(self.codes.to_numpy()).transform("sum"))[
-            0
-        ]
+        marks = pd.Series(pd.util.hash_array(classes + 1))
+        return pd.factorize(marks.groupby(self.codes.to_numpy()).transform("sum"))[0]
 
     def labels(self, folded: str) -> tuple[np.ndarray, list[str]]:
         """A column as numbers, and the comparable label that each stands for."""

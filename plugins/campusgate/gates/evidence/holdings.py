@@ -1,5 +1,7 @@
 """Reads a candidate, or a release that the recipient holds, for adding up."""
 
+from pathlib import Path
+
 from pydantic import BaseModel, Field
 
 from campusgate.anonymity.adding_up.shown import Shown
@@ -10,7 +12,7 @@ from campusgate.config.model import fold
 from campusgate.errors import Refused
 from campusgate.gates.candidate import CODE, Candidate
 from campusgate.gates.case import Case, Holding
-from campusgate.storage import check_format
+from campusgate.storage import read_stored
 from campusgate.warehouse import sql
 
 RECODING = "recoding.json"
@@ -35,14 +37,12 @@ class Lost(Refused):
 
 
 def saved_recoding(candidate: Candidate) -> SavedRecoding:
-    saved = SavedRecoding.model_validate_json((candidate.private / RECODING).read_bytes())
-    check_format(saved.format, RECODING_FORMAT, candidate.private / RECODING)
-    return saved
+    return SavedRecoding.model_validate(read_stored(candidate.private / RECODING, RECODING_FORMAT))
 
 
 def as_shown(id: str, spec: Spec, candidate: Candidate) -> Shown:
-    (table,) = candidate.tables
-    rows, _ = candidate.read_linked(table)
+    (file,) = candidate.contents.files
+    rows, _ = candidate.read_linked(Path(file.name).stem)
     codes, records = rows.pop(CODE), isinstance(spec.release, RecordsOptions)
     outcomes = {fold(name) for name in spec.release.outcome_columns}
     return Shown(
@@ -75,4 +75,5 @@ def ids_are_row_numbers(case: Case) -> bool:
     with case.snapshot.connect() as connection:
         number = "try_cast(student_id AS BIGINT)"
         test = f"bool_and({number}::VARCHAR IS NOT DISTINCT FROM student_id) AND min({number}) = 1"
-        return bool(sql.scalar(connection, f"SELECT {test} AND max({number}) = count(*) FROM students"))
+        counted = sql.scalar(connection, f"SELECT {test} AND max({number}) = count(*) FROM students")
+    return bool(counted) or case.snapshot.manifest.numbered
