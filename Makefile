@@ -30,14 +30,15 @@ test-live: .venv/ready
 
 # DATA is the folder of public data sets. docs/performance.md says how to install the peers; missing ones are skipped.
 bench: .venv/ready
-	@test -n "$(DATA)" || { echo "Usage: make bench DATA=FOLDER [PEERS=PYTHON] [RSCRIPT=RSCRIPT]"; exit 2; }
+	@test -n "$(DATA)" || { echo "Usage: make bench DATA=FOLDER [PEERS=PYTHON] [MOSTLYAI=PYTHON] [RSCRIPT=RSCRIPT]"; exit 2; }
 	$(BIN)/python benchmarks/whole_job.py $(DATA)
+	PYTHONPATH=. $(BIN)/python benchmarks/doors.py $(DATA)
 	$(BIN)/python benchmarks/loading.py --oulad $(DATA)/oulad
 	$(BIN)/python benchmarks/matching.py $(DATA)
 	$(BIN)/python benchmarks/fairness_speed.py
 	$(BIN)/python benchmarks/anonymity.py $(DATA) $(if $(PEERS),--peers $(PEERS))
 	$(BIN)/python benchmarks/structure_search.py $(if $(PEERS),--python $(PEERS)) $(if $(RSCRIPT),--rscript $(RSCRIPT))
-	$(BIN)/python benchmarks/pathways.py $(if $(PEERS),--python $(PEERS))
+	$(BIN)/python benchmarks/pathways.py $(if $(MOSTLYAI),--python $(MOSTLYAI))
 
 lint: .venv/ready
 	$(BIN)/ruff check .

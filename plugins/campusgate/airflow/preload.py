@@ -1,4 +1,4 @@
-"""Imported once by a Celery worker, so that the tasks that it forks need not each spend seconds on imports."""
+"""Imported once by a worker, so that the tasks that it forks need not each spend seconds on imports."""
 
 import gc
 import importlib
@@ -19,13 +19,13 @@ LIBRARIES = (
     "sqlalchemy.dialects.postgresql",
 )
 PACKAGES = ("airflow", "gates", "quality", "releases", "releases.kinds", "sources", "sources.formats")
-FOR_THE_API_SERVER = {"logins", "pages", "plugin"}
+NOT_FOR_TASKS = {"executor", "logins", "pages", "plugin"}
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 for name in LIBRARIES:
     importlib.import_module(name)
 for name in (f"campusgate.{package}" for package in PACKAGES):
     for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
-        if module.name not in FOR_THE_API_SERVER:
+        if module.name not in NOT_FOR_TASKS:
             importlib.import_module(f"{name}.{module.name}")
 gc.freeze()  # Otherwise each task's first collection would walk, and so copy, all of it.
