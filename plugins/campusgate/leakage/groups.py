@@ -35,7 +35,7 @@ def find_groups(values: ArrayLike, students: ArrayLike, k: int) -> Groups:
 
     Where most students would be pooled there are no groups: telling the pool from the rest would prove nothing.
     """
-    given, people = _spelled_alike(values), pd.Series(np.asarray(students))
+    given, people = spelled_alike(values), pd.Series(np.asarray(students))
     if given.nunique() > MOST_VALUES and (numbers := as_numbers(given)) is not None:
         given = np.ceil(4 * numbers.rank(pct=True)).map(dict(enumerate(QUARTERS, start=1))).astype("str")
     labels = given.fillna(MISSING)
@@ -47,7 +47,7 @@ def find_groups(values: ArrayLike, students: ArrayLike, k: int) -> Groups:
     return Groups(sizes.index.tolist(), sizes.tolist(), sizes.index.get_indexer(labels), len(small))
 
 
-def _spelled_alike(values: ArrayLike) -> pd.Series:
+def spelled_alike(values: ArrayLike) -> pd.Series:
     """Values that differ only in case or outer spaces, under their commonest spelling."""
     text = pd.Series(np.asarray(values, dtype=object)).astype("str")
     spellings = text.value_counts().sort_index().sort_values(ascending=False, kind="stable").index.to_series()
