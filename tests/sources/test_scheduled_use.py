@@ -155,3 +155,25 @@ def test_a_history_left_at_another_path_shows_as_drift(exports):
 
     changes = drift.changes(profile("logs", 1, 2), profile("moved", 2, 3), SourceRules())
     assert [(change.before, change.now) for change in changes if change.drifted] == [("2025-02-01", "2025-02-02")]
+
+
+def test_each_day_is_counted_once_as_days_are_added(exports):
+    for day in range(1, 6):
+        exports.write(f"logs/{day}.csv", log(day))
+        if day != 4:
+            assert exports.load(LOGS).manifest.rows["activity"] == day
+
+
+def test_repeats_are_found_when_the_ids_take_several_passes(exports, monkeypatch):
+    monkeypatch.setattr("campusgate.sources.repeats.HASHES_HELD", 3)
+    for twice in (1, 2, 3):
+        exports.write(f"logs{twice}/a.csv", log(*range(1, 10), twice))
+        assert exports.load(LOGS | {"path": f"logs{twice}"}).manifest.rows["activity"] == 9
+
+
+def test_a_newer_format_of_another_shape_asks_for_an_upgrade(exports):
+    exports.write("logs/a.csv", log(1))
+    exports.load(LOGS)
+    next(exports.workspace.folder("parts").glob("*/part.json")).write_text('{"format": 2, "pieces": 0}')
+    with pytest.raises(BadInput, match="upgrade campusgate"):
+        exports.load(LOGS)

@@ -45,16 +45,17 @@ def paths_of(pattern: Path) -> list[Path]:
 
 def allowed_paths(source: Source, rules: SourceRules, workspace: Workspace) -> list[Path]:
     """The source's exports, once they and its other files are known to lie where a spec may read."""
+    home = workspace.home.resolve()
     for path in (source.path, *source.further_files):
         if path:
-            _confine(path, path, rules, workspace)
+            _confine(path, path, rules, home)
     if source.path is None:
         return []
     found = paths_of(source.path)
     if not found:
         raise BadInput(f"{source.path}: no such file. Relative paths count from the file that names them.")
     for path in found:
-        _confine(path, source.path, rules, workspace)
+        _confine(path, source.path, rules, home)
     return found
 
 
@@ -64,9 +65,9 @@ def stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
-def _confine(path: Path, named: Path, rules: SourceRules, workspace: Workspace) -> None:
+def _confine(path: Path, named: Path, rules: SourceRules, home: Path) -> None:
     real = path.resolve()
-    if any(real.is_relative_to(workspace.home.resolve() / own) for own in OWN_FOLDERS):
+    if real.is_relative_to(home) and real.relative_to(home).as_posix().partition("/")[0] in OWN_FOLDERS:
         raise BadInput(f"{named}: reaches into campusgate's own files. Name an export outside them.")
     if rules.folders is not None and not any(real.is_relative_to(folder) for folder in rules.folders):
         allowed = ", ".join(map(str, rules.folders)) or "none"

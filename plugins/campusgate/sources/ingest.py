@@ -47,7 +47,7 @@ def ingest(
             os.utime(snapshot.folder)  # `purge` goes by last use
             return snapshot
         with new_folder(snapshot.folder) as folder, loading(workspace) as connection:
-            manifest = assemble(connection, loaded, folder)
+            manifest = assemble(connection, workspace, loaded, folder)
             for source in sources:
                 manifest.inputs |= _further_inputs(source)
             (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")

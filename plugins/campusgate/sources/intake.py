@@ -10,6 +10,7 @@ from campusgate.errors import BadInput
 from campusgate.sources import times
 from campusgate.sources.parts import NOTED, Contents, Piece, piece_file, summarise
 from campusgate.sources.reader import Export, File, Reading, open_export, readable
+from campusgate.sources.repeats import may_repeat
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import NO, TABLES, UNNAMED, YES, Table
 from campusgate.warehouse.snapshot import BOOKKEEPING, Load
@@ -185,8 +186,7 @@ class Intake:
         summarise(self.connection, self.folder, piece)
         rows = sql.parquet([piece_file(self.folder, piece)])
         if "_event" in columns:
-            events = f"{rows} WHERE _fate IS NULL AND _event IS NOT NULL"
-            piece.repeats = sql.scalar(self.connection, f"SELECT count(*) > count(DISTINCT hash(_event)) FROM {events}")
+            piece.repeats = may_repeat(self.connection, rows, piece.load.loaded)
         for note in (note for note in NOTED if note in columns):
             noted = f"SELECT DISTINCT {note} AS id FROM {rows} WHERE {note} IS NOT NULL"
             if save(self.connection, noted, piece_file(self.folder, piece, note)):

@@ -19,8 +19,9 @@ from campusgate.sources.formats import Format, accumulates, format_of
 from campusgate.sources.intake import Intake
 from campusgate.sources.parts import Contents, Part, find_part, part_for
 from campusgate.sources.reader import File, readable
-from campusgate.storage import check_format, digest, file_digest, write_text
+from campusgate.storage import digest, file_digest, write_text
 from campusgate.warehouse import sql
+from campusgate.warehouse.records import read_record
 from campusgate.warehouse.retention import HISTORY, RECEIPTS
 from campusgate.workspace import Workspace
 
@@ -74,8 +75,7 @@ def load_files(
     key = digest([settings, str(source.path), keeps])[:32]
     record = workspace.folder(HISTORY) / f"{key}.json"
     with workspace.lock(f"source-{key}"):
-        history = History.model_validate_json(record.read_bytes()) if record.exists() else History()
-        check_format(history.format, HISTORY_FORMAT, record)
+        history = read_record(History, record) if record.exists() else History()
         stamps = {path: stamp(path) for path in paths}
         hashes = _hashes(stamps, history)
         loaded = _remembered(source, history, workspace, record)

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,8 +11,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from campusgate.storage import check_format, digest, new_folder
+from campusgate.storage import digest, new_folder
 from campusgate.warehouse import sql
+from campusgate.warehouse.records import read_record
 from campusgate.warehouse.retention import PARTS
 from campusgate.warehouse.schema import UNNAMED
 from campusgate.warehouse.snapshot import Load
@@ -21,6 +22,7 @@ from campusgate.workspace import Workspace
 
 PART_FORMAT = 1
 CONTENTS = "part.json"
+KEYS = "keys.parquet"
 NOTED = ("_voids", "_instructor")  # ids that one row gives of other rows, perhaps in other files
 
 
@@ -67,18 +69,16 @@ def piece_file(folder: Path, piece: Piece, kind: str = "rows") -> Path:
 
 
 def find_part(workspace: Workspace, key: str) -> Part | None:
-    folder = workspace.folder(PARTS) / key
+    folder = workspace.home / PARTS / key
     if not (folder / CONTENTS).exists():
         return None
     os.utime(folder)  # `purge` goes by last use
-    contents = Contents.model_validate_json((folder / CONTENTS).read_bytes())
-    check_format(contents.format, PART_FORMAT, folder)
-    return Part(folder, contents)
+    return Part(folder, read_record(Contents, folder / CONTENTS))
 
 
 def part_for(workspace: Workspace, recipe: Any, fill: Callable[[sql.Connection, Path], Contents]) -> Part:
     """The part that `recipe` names. `fill` writes it, unless that was done before."""
-    key = digest([PART_FORMAT, recipe])[:32]
+    key = _key(recipe)
     if part := find_part(workspace, key):
         return part
     with workspace.lock(f"part-{key[:2]}"):
@@ -88,6 +88,10 @@ def part_for(workspace: Workspace, recipe: Any, fill: Callable[[sql.Connection, 
             contents = fill(connection, folder)
             (folder / CONTENTS).write_text(contents.model_dump_json(), encoding="utf-8")
     return Part(workspace.folder(PARTS) / key, contents)
+
+
+def _key(recipe: Any) -> str:
+    return digest([PART_FORMAT, recipe])[:32]
 
 
 @contextmanager
@@ -116,6 +120,24 @@ def summarise(connection: sql.Connection, folder: Path, piece: Piece) -> None:
         piece.days = None if None in days else days
     named = f"{sql.parquet([piece_file(folder, piece, 'keys')])} WHERE course = {sql.text(UNNAMED)}"
     piece.unnamed = sql.scalar(connection, f"SELECT EXISTS (FROM {named})")
+
+
+def all_keys(workspace: Workspace, parts: Sequence[Part]) -> Path:
+    """One file of keys for these parts' activity. It is kept, so that a further day is added to it alone."""
+    names = [part.key for part in parts]
+    files = [part.file(part.events, "keys") for part in parts if part.events]
+    if len(files) == 1:
+        return files[0]
+
+    def fill(connection: sql.Connection, folder: Path) -> Contents:
+        sums = ((end, find_part(workspace, _key(names[:end]))) for end in range(len(names) - 1, 1, -1))
+        shorter = next(([part.folder / KEYS, *files[end:]] for end, part in sums if part), files)
+        counted = "sum(_rows)::BIGINT AS _rows, bool_or(_staff) AS _staff, max(_aliases) AS _aliases"
+        keys = f"SELECT student_id, term, course, {counted} FROM {sql.parquet(shorter)} GROUP BY 1, 2, 3"
+        save(connection, keys, folder / KEYS)
+        return Contents()
+
+    return part_for(workspace, names, fill).folder / KEYS
 
 
 def share(file: Path, target: Path) -> None:

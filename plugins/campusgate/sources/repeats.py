@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from campusgate.sources.parts import Contents, Part, loading, part_for, piece_file, share_rest, summarise
 from campusgate.warehouse import sql
 from campusgate.warehouse.snapshot import REPEATED
@@ -12,6 +14,19 @@ from campusgate.workspace import Workspace
 CONFLICT = "another event has the same id"
 VOIDED = "voided or deleted by a later record"
 DESCRIBING = ("student_id", "term", "course", "time", "day", "item", "activity_type", "count")
+HASHES_HELD = 30_000_000
+
+
+def may_repeat(connection: sql.Connection, rows: str, count: int) -> bool:
+    """Whether two of `count` events share the hash of their id. Sorting is several times faster than grouping."""
+    passes = count // HASHES_HELD + 1
+    for turn in range(passes):
+        events = f"{rows} WHERE _fate IS NULL AND _event IS NOT NULL"
+        query = f"FROM (SELECT hash(_event) AS id FROM {events}) WHERE {passes == 1} OR id % {passes} = {turn}"
+        hashes = np.sort(connection.sql(query).to_arrow_table()["id"].to_numpy())
+        if (hashes[1:] == hashes[:-1]).any():
+            return True
+    return False
 
 
 def without_repeats(workspace: Workspace, part: Part, earlier: Sequence[Part], *, immutable: bool) -> Part:

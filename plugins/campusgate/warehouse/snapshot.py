@@ -8,8 +8,8 @@ from functools import cached_property
 from pydantic import BaseModel, Field
 
 from campusgate.errors import Refused
-from campusgate.storage import check_format
 from campusgate.warehouse import sql
+from campusgate.warehouse.records import read_record
 from campusgate.warehouse.schema import STUDENT_TABLES, TABLES
 from campusgate.workspace import Workspace
 
@@ -110,9 +110,7 @@ class Snapshot:
     def manifest(self) -> Manifest:
         if not self.folder.exists():
             raise Refused(f"Snapshot {self.id} is no longer in the workspace. Run the spec again.")
-        manifest = Manifest.model_validate_json((self.folder / MANIFEST).read_bytes())
-        check_format(manifest.format, SNAPSHOT_FORMAT, self.folder)
-        return manifest
+        return read_record(Manifest, self.folder / MANIFEST)
 
     @contextmanager
     def connect(self, without_students: Collection[str] = ()) -> Iterator[sql.Connection]:

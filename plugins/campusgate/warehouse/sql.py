@@ -58,7 +58,7 @@ def lookup(value: str, meanings: Mapping[str, object]) -> str:
 
 def trimmed(value: str) -> str:
     """SQL for text without its outer spaces, and NULL for none. Looking first is several times faster than `trim`."""
-    padded = f"starts_with({value}, ' ') OR ends_with({value}, ' ') OR {value} = ''"
+    padded = f"{value} < '!' OR ends_with({value}, ' ')"
     return f"CASE WHEN {padded} THEN nullif(trim({value}), '') ELSE {value} END"
 
 

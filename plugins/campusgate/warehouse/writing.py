@@ -23,6 +23,7 @@ def save(connection: sql.Connection, query: str, path: Path) -> int:
     encodings = {
         "use_dictionary": list(kinds.keys() - times - SELDOM_REPEATED),
         "column_encoding": dict.fromkeys(times, "DELTA_BINARY_PACKED"),
+        "compression": dict.fromkeys(kinds.keys() - SELDOM_REPEATED, "snappy"),
         "write_statistics": list(kinds.keys() - (texts - FILTERED_ON)),
     }
     try:

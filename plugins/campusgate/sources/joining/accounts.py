@@ -4,8 +4,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from campusgate.sources.loading import Loaded
+from campusgate.sources.parts import all_keys
 from campusgate.warehouse import sql
 from campusgate.warehouse.snapshot import Load
+from campusgate.workspace import Workspace
 
 COPY = "the same bytes as another file"
 
@@ -13,8 +15,9 @@ COPY = "the same bytes as another file"
 class Accounts:
     """A staged row's `_load` is its place in `loads`. Activity's is negative, and stands for the whole source."""
 
-    def __init__(self, connection: sql.Connection) -> None:
+    def __init__(self, connection: sql.Connection, workspace: Workspace) -> None:
         self.connection = connection
+        self.workspace = workspace
         self.loads: list[Load] = []
         self._activity: dict[int, dict[int, Path]] = defaultdict(dict)  # by source and load, the file of keys
         self._quarantines: dict[int, Path] = {}
@@ -45,11 +48,9 @@ class Accounts:
         }
         if "activity" in files:
             self._activity[number] = files["activity"]
-            self.connection.execute(f"""
-                CREATE TABLE keys_{number} AS SELECT *, row_number() OVER () AS _row FROM (
-                    SELECT student_id, term, course, sum(_rows)::BIGINT AS _rows, max(_aliases) AS _aliases,
-                           coalesce(bool_or(_staff), false) AS _staff
-                    FROM {sql.parquet(files["activity"].values())} GROUP BY ALL)""")
+            keys = sql.parquet([all_keys(self.workspace, [part for part in loaded.parts if part.events])])
+            numbered = "* REPLACE (_staff IS TRUE AS _staff), file_row_number AS _row"
+            self.connection.execute(f"CREATE VIEW keys_{number} AS SELECT {numbered} FROM {keys}")
             own = "student_id AS own_student_id, term AS own_term, course AS own_course"
             queries["activity"] = f"SELECT *, {own}, {-1 - number} AS _load FROM keys_{number}"
         return queries

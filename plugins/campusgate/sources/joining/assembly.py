@@ -19,22 +19,25 @@ from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
 from campusgate.warehouse.snapshot import ALIASES, QUARANTINE, Activity, Manifest
 from campusgate.warehouse.writing import save
+from campusgate.workspace import Workspace
 
 KEY = TABLES["activity"].key
 
 
-def assemble(connection: sql.Connection, loaded: Sequence[Loaded], folder: Path) -> Manifest:
-    accounts, sources = Accounts(connection), [each.source for each in loaded]
+def assemble(connection: sql.Connection, workspace: Workspace, loaded: Sequence[Loaded], folder: Path) -> Manifest:
+    accounts, sources = Accounts(connection, workspace), [each.source for each in loaded]
     stages = [_staged(connection, number, each, accounts) for number, each in enumerate(loaded)]
     _number_students(stages, loaded)
     # An LMS's own 41 is not the registrar's 0000041.
     from_lms = [number for number, source in enumerate(sources) if format_of(source).accumulates]
     identities.restore_spellings([s for n, s in enumerate(stages) if n not in from_lms or sources[n].ids])
-    whole = _together(connection, stages)
+    whole = Stage(connection, "whole")
     identities.note_overlaps(whole, stages, sources)
+    has_roster = any("students" in stage for stage in stages)
+    _gather(whole, stages)
     identities.place_activity(whole, sources, from_lms)
     expected = [table for table in TABLES if table in whole]
-    if not any("students" in stage for stage in stages):
+    if not has_roster:
         everyone = (
             f"SELECT student_id, NULL::INTEGER AS _load, {2 * FALLBACK} AS _source FROM {whole.values('student_id')}"
         )
@@ -98,18 +101,17 @@ def _number_students(stages: Sequence[Stage], loaded: Sequence[Loaded]) -> None:
             earlier += sql.scalar(stage.connection, f"SELECT count(*) FROM {stage['students']}")
 
 
-def _together(connection: sql.Connection, stages: Sequence[Stage]) -> Stage:
-    whole = Stage(connection, "whole")
+def _gather(whole: Stage, stages: Sequence[Stage]) -> None:
     for number, stage in enumerate(stages):
         for table in (table for table in TABLES if table in stage):
-            whole.add(table, f"SELECT *, {number} AS _source FROM {stage[table]}")
+            whole.connection.execute(f"ALTER TABLE {stage[table]} ADD COLUMN _source INTEGER DEFAULT {number}")
+            whole.take(table, stage)
         if "aliases" in stage:
             whole.add("aliases", f"SELECT student_id, alias FROM {stage['aliases']}")
     for number, stage in enumerate(stages):
         if "described" in stage:
             rank = f"NULL::INTEGER AS _load, {FALLBACK + number} AS _source"
             whole.add("students", f"SELECT *, {rank} FROM {stage['described']}")
-    return whole
 
 
 def _write_table(whole: Stage, table: str, folder: Path) -> int:

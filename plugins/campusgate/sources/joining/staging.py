@@ -37,6 +37,15 @@ class Stage:
     def add(self, table: str, query: str) -> None:
         self.put(table, f"FROM {self[table]} UNION ALL BY NAME ({query})" if table in self else query)
 
+    def take(self, table: str, other: "Stage") -> None:
+        """Move another stage's rows here, without a copy if they are the first."""
+        if table in self:
+            self.add(table, f"FROM {other[table]}")
+        else:
+            self.connection.execute(f"ALTER TABLE {other[table]} RENAME TO {self[table]}")
+            self.tables.add(table)
+        other.tables.remove(table)
+
     def or_empty(self, table: str, *columns: str) -> str:
         """The table, or one with no rows where no file gave it."""
         if table in self.tables:
