@@ -136,6 +136,13 @@ def test_purge_keeps_what_a_pending_release_shares_and_what_later_ones_add_up_wi
         assert getattr(releases.check(second, gate), "verdict", None) != "inconclusive"
     assert not (first.candidate.private / "uncensored.parquet").exists()
     assert releases.verify().problems == []
+    (first.candidate.private / "keys.parquet").unlink()
+    assert "keys.parquet" in releases.verify().problems[0]
+
+
+def test_purge_does_not_take_the_defaults_for_a_policy_that_it_cannot_see(institution, release):
+    institution.workspace.policy_path.unlink()
+    assert "CAMPUSGATE_POLICY" in cli_json("purge")[1]["error"]
 
 
 def test_purge_ends_a_release_whose_checks_were_abandoned(institution, roster, monkeypatch):

@@ -13,9 +13,10 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from fsspec.implementations.local import LocalFileSystem
+from fsspec.implementations.memory import MemoryFileSystem
 
 from campusgate import releases
-from campusgate.config import Policy
+from campusgate.config import Policy, Recipient
 from campusgate.errors import Refused, Unavailable
 from campusgate.releases.sending.delivery import Delivery
 from campusgate.storage import folder_digests
@@ -36,6 +37,7 @@ def assert_nothing_leaves(institution, release, why):
 def test_an_approved_release_arrives_whole_and_once(institution, release):
     folder = Path(institution.publish(release))
     assert institution.delivered() == ["datasheet.md", "features.parquet", "manifest.json"]
+    assert institution.outbox.stat().st_mode & 0o077 == 0  # It was made for this delivery, and may be mistyped.
     arrived = folder_digests(folder)
     del arrived["manifest.json"]
     assert json.loads((folder / "manifest.json").read_text())["files"] == arrived
@@ -65,6 +67,15 @@ def test_the_requester_a_repeat_and_a_stranger_do_not_count(institution, release
         with pytest.raises(Refused, match=why):
             releases.approve(release, key, "Reviewed")
         assert_nothing_leaves(institution, release, "1 of the 2 approvals")
+
+
+def test_whoever_ran_a_spec_cannot_approve_it_under_another_requester(institution, roster, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "ben")
+    release = institution.run(institution.sources(students=roster), {"kind": "records", "quasi_identifiers": "effort"})
+    with pytest.raises(Refused, match="or ran it"):
+        institution.approve(release, ["ben"])
+    institution.approve(release, ["cai", "dee"])
+    assert release.state == "approved"
 
 
 def test_a_rejection_is_final_even_after_two_approvals(institution, release):
@@ -315,6 +326,13 @@ def test_a_folder_that_has_vanished_is_not_made_again(institution, release):
     institution.outbox.mkdir()
     releases.publish(release)
     assert release.state == "published"
+
+
+def test_a_folder_on_a_server_is_never_made():
+    store = MemoryFileSystem()
+    with pytest.raises(Unavailable, match="does not exist"):
+        Delivery(Recipient(destination="memory://incomign"), store, "/incomign", "study").make_folder()
+    assert not store.exists("/incomign")
 
 
 def test_a_requester_is_known_by_their_email_too():

@@ -29,6 +29,7 @@ def compare_with_checkpoint(entries: list[Entry], path: Path, workspace: Workspa
     try:
         document = json.loads(path.read_bytes())
         mark = document.get("checkpoint", document)
+        check_format(mark["format"], CHECKPOINT_FORMAT, path)
         count, head = mark["entries"], mark["hash"]
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}. Check the path.") from None
@@ -36,7 +37,6 @@ def compare_with_checkpoint(entries: list[Entry], path: Path, workspace: Workspa
         raise BadInput(f"{path}: not a checkpoint. Give a file from `campusgate checkpoint`, or audit.json.") from None
     if not keys.is_signed_document(keys.public_text(keys.institution_key(workspace)), mark):
         raise Tampered(f"{path} was not signed by this workspace, or was edited")
-    check_format(mark["format"], CHECKPOINT_FORMAT, path)
     if count > len(entries):
         raise Tampered(f"its end was cut off: it had {count} entries on {mark['at'][:10]}, and has {len(entries)}")
     if count and entries[count - 1].hash != head:

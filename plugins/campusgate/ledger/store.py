@@ -11,7 +11,7 @@ from campusgate.ledger.database import Database
 from campusgate.ledger.entry import Entry
 from campusgate.ledger.record import Record, by_release
 from campusgate.ledger.states import after
-from campusgate.storage import canonical, check_format, write_text
+from campusgate.storage import canonical, read_stored, write_text
 from campusgate.workspace import Workspace
 
 CHECKPOINT_FORMAT = 1
@@ -86,8 +86,7 @@ class Ledger:
                 raise Tampered("its checkpoint is missing")
             return None
         try:
-            mark = json.loads(self._checkpoint.read_text())
-            check_format(mark["format"], CHECKPOINT_FORMAT, self._checkpoint)
+            mark = read_stored(self._checkpoint, CHECKPOINT_FORMAT)
             seq, head, seal = int(mark["seq"]), mark["hash"], mark["seal"]
         except (ValueError, KeyError, TypeError):
             raise Tampered("its checkpoint cannot be read") from None

@@ -9,7 +9,7 @@ from campusgate.config import load_policy
 from campusgate.errors import BadInput, Refused
 from campusgate.ledger import Ledger, Record
 from campusgate.releases.approval.editions import Change, changes, last_edition
-from campusgate.releases.approval.voting import Decision, Login, check_vote, vote
+from campusgate.releases.approval.voting import Decision, Login, check_vote, is_requester, vote
 from campusgate.releases.release import Release
 from campusgate.releases.upkeep.auditing import Audit, audit
 from campusgate.workspace import Workspace
@@ -88,7 +88,7 @@ class Desk:
         return (
             self._reviewer is not None
             and record.state == "awaiting_approval"
-            and not self._policy.is_named(self._reviewer, record.request["requester"])
+            and not is_requester(self._reviewer, record, self._policy)
             and all(entry.actor != self._reviewer for entry in record.all("voted"))
         )
 

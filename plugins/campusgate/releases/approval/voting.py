@@ -71,8 +71,8 @@ def check_vote(release: Release, record: Record, voter: Voter, decision: Decisio
     if decision == "approve":
         check_circumstances(release, record)
         check_binding(release, record)
-        if _is_requester(reviewer, record, release.policy):
-            raise Refused(f"{reviewer} asked for this release, so others must approve it.")
+        if is_requester(reviewer, record, release.policy):
+            raise Refused(f"{reviewer} asked for this release or ran it, so others must approve it.")
         if reviewer in approvers(release, record):
             raise Refused(f"{reviewer} has approved this release already. Another reviewer must.")
     return reviewer
@@ -83,7 +83,7 @@ def approvers(release: Release, record: Record) -> set[str]:
     return {
         entry.actor
         for entry in record.all("voted")
-        if is_authentic(entry, record, release) and not _is_requester(entry.actor, record, release.policy)
+        if is_authentic(entry, record, release) and not is_requester(entry.actor, record, release.policy)
     }
 
 
@@ -117,5 +117,6 @@ def _statement(record: Record, reviewer: str, decision: Decision, reason: str, v
     }
 
 
-def _is_requester(reviewer: str, record: Record, policy: Policy) -> bool:
-    return policy.is_named(reviewer, record.request["requester"])
+def is_requester(reviewer: str, record: Record, policy: Policy) -> bool:
+    """A spec can name anyone, so whoever's account ran it has asked too."""
+    return any(policy.is_named(reviewer, name) for name in (record.request["requester"], record.entries[0].actor))

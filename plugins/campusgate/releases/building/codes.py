@@ -2,13 +2,12 @@
 
 import json
 import secrets
-from typing import Any
 
 import pandas as pd
 
 from campusgate.gates.candidate import CODE
 from campusgate.gates.case import Case
-from campusgate.storage import check_format, digest, write_text
+from campusgate.storage import digest, read_stored, write_text
 
 CODES_FORMAT = 1
 
@@ -40,10 +39,7 @@ def _stored(case: Case, keys: pd.DataFrame) -> list[str]:
     ]
     path = workspace.folder("codes") / f"{digest(recipient)[:16]}.json"
     with workspace.lock(f"codes-{path.stem}"):
-        stored: dict[str, Any] = (
-            json.loads(path.read_bytes()) if path.exists() else {"format": CODES_FORMAT, "codes": {}}
-        )
-        check_format(stored["format"], CODES_FORMAT, path)
+        stored = read_stored(path, CODES_FORMAT) if path.exists() else {"format": CODES_FORMAT, "codes": {}}
         if new := [owner for owner in owners if owner not in stored["codes"]]:
             stored["codes"].update(zip(new, random_codes(len(new)), strict=True))
             write_text(path, json.dumps(stored))

@@ -4,9 +4,11 @@ import io
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from campusgate.config import Recipient
+from campusgate.errors import Unavailable
 from campusgate.releases.sending.destinations import Credentials, open_destination, reaching
 from campusgate.releases.sending.manifests import MANIFEST
 
@@ -31,6 +33,13 @@ class Delivery:
 
     def lacks_folder(self) -> bool:
         return not self._exists(self.root or "/")
+
+    def make_folder(self) -> None:
+        """It may be mistyped, so nobody else may read what is put there. A server's folders are its owner's to make."""
+        if self.recipient.protocol != "file":
+            raise Unavailable(f"{self.recipient.destination} does not exist. Have it made, or mend the policy.")
+        with reaching(self.recipient):
+            Path(self.root).mkdir(mode=0o700, parents=True)
 
     def manifest(self) -> bytes | None:
         """The manifest of what has arrived. A destination that cannot be asked is an error, never a no."""

@@ -52,11 +52,14 @@ def _delivery(release: Release, credentials: CredentialSource) -> AbstractContex
 
 
 def _send(release: Release, record: Record, delivery: Delivery) -> None:
-    if delivery.lacks_folder() and _has_delivered_beside(release, delivery.location):
-        raise Unavailable(
-            f"{delivery.recipient.destination} took earlier releases and is gone, as if a disk were not mounted. "
-            "Bring it back, or make the folder, and publish again."
-        )
+    if delivery.lacks_folder():
+        if _has_delivered_beside(release, delivery.location):
+            raise Unavailable(
+                f"{delivery.recipient.destination} took earlier releases and is gone, as if a disk were not mounted. "
+                "Bring it back, or make the folder, and publish again."
+            )
+        delivery.make_folder()
+        log.warning("Made %s, which only this account can read", delivery.recipient.destination)
     if delivery.is_taken():
         raise Refused(f"{delivery.location} exists already, and is not this release. Move it away.")
     files = pack(_approved_bytes(release, record), record, delivery.recipient, release.workspace)

@@ -12,6 +12,7 @@ from campusgate.errors import BadInput
 from campusgate.ledger import Entry, Ledger, Record
 from campusgate.ledger.checkpoints import checkpoint_of
 from campusgate.ledger.record import by_release
+from campusgate.ledger.store import SYSTEM
 from campusgate.releases.upkeep.inclusion import including
 from campusgate.reports.pages import render
 from campusgate.reports.spreadsheet import as_text
@@ -158,7 +159,7 @@ def _detail(entry: Entry) -> str:
     details = entry.details
     match entry.event:
         case "requested":
-            return f"Run by the account {entry.actor}"
+            return "Run by a DAG" if entry.actor == SYSTEM else f"Run by the account {entry.actor}"
         case "blocked":
             return details.get("error") or f"By {', '.join(details['gates'])}"
         case "voted" | "rejected":

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from campusgate.config import Limits, Policy, Recipient, load_policy
-from campusgate.errors import withholding_values
+from campusgate.errors import BadInput, withholding_values
 from campusgate.ledger import Ledger, Record
 from campusgate.ledger.states import REMARKS
 from campusgate.releases.release import Release
@@ -18,8 +18,8 @@ from campusgate.warehouse.retention import unneeded
 from campusgate.workspace import Workspace
 
 BIN = "purging"
-# Later releases to the same recipient are judged together with these, since the recipient may still hold them.
-ADDS_UP = {"built/candidate", "built/crosswalk.parquet", "built/private/keys.parquet", "built/private/recoding.json"}
+REAL_ROWS = ["built/candidate", "built/crosswalk.parquet", "built/private/keys.parquet"]
+ADDS_UP = {"features": REAL_ROWS, "records": [*REAL_ROWS, "built/private/recoding.json"]}
 
 
 @dataclass
@@ -43,6 +43,10 @@ def purge(workspace: Workspace | None = None, *, dry_run: bool = False) -> Purge
     # While the ledger is locked, no release can begin or move on.
     with withholding_values(), workspace.lock("decisions"), workspace.lock("ledger"), ExitStack() as locks:
         policy, records = load_policy(workspace), Ledger(workspace).records()
+        if records and not workspace.policy_path.exists() and records[-1].request["policy_digest"] != policy.digest:
+            raise BadInput(
+                "The policy, which says how long to keep data, is not in the workspace. Set CAMPUSGATE_POLICY."
+            )
         staying = []
         for record in records:
             release = Release(record.id, workspace)
@@ -104,8 +108,12 @@ def _student_data(release: Release, record: Record) -> list[str]:
         release.folder / "opt_outs.json",
     ]
     paths = [path.relative_to(release.folder).as_posix() for path in found if path.exists()]
-    held = record.may_have_left and record.request["kind"] != "pathways"
-    return [path for path in paths if not (held and path in ADDS_UP)]
+    return [path for path in paths if path not in kept_for_good(record)]
+
+
+def kept_for_good(record: Record) -> list[str]:
+    """Later releases to the same recipient are judged together with these, since the recipient may still hold them."""
+    return ADDS_UP.get(record.request["kind"], []) if record.may_have_left else []
 
 
 def _record(release: Release, record: Record, paths: list[str]) -> None:

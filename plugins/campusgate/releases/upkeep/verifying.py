@@ -8,10 +8,11 @@ from campusgate.errors import Refused
 from campusgate.ledger import Ledger, Record
 from campusgate.ledger.checkpoints import compare_with_checkpoint
 from campusgate.ledger.record import by_release
-from campusgate.releases.approval.binding import check_binding
+from campusgate.releases.approval.binding import check_binding, check_candidate
 from campusgate.releases.approval.voting import is_authentic
 from campusgate.releases.release import Release
 from campusgate.releases.upkeep.inclusion import read_included
+from campusgate.releases.upkeep.purging import kept_for_good
 from campusgate.workspace import Workspace
 
 
@@ -44,6 +45,12 @@ def _verify_release(release: Release, record: Record) -> None:
     if record.all("submitted"):
         check_binding(release, record)
     release.read_report()
+    for gate in record.gates:
+        release.result(gate)
+    if needed := kept_for_good(record):
+        if lost := [path for path in needed if not (release.folder / path).exists()]:
+            raise Refused(f"{release.id} has lost {', '.join(lost)}, which later releases need. Restore a backup.")
+        check_candidate(release)
     if record.may_have_left:
         read_included(release, record)
     for entry in record.all("voted"):
