@@ -50,13 +50,14 @@ def test_the_search_keeps_within_the_inference_limit(institution, students):
     release = institution.run(institution.sources(students=leaky), spec)
     assert verdicts(release)["inference"] == "pass"
     assert released(release)[["club", "effort"]].nunique().tolist() == [1, 4]
+    assert "Nothing is left of `club`." in release.result("anonymity").summary
 
 
 def test_sex_is_attacked_too_where_the_exports_have_both(institution, students):
     both = students.assign(sex=students["effort"] % 2)
     release = institution.run(institution.sources(students=both), {"kind": "records", "quasi_identifiers": "effort"})
     assert "guess at gender" in release.result("inference").summary and "sex" in release.result("inference").summary
-    assert verdicts(release)["inference"] == "fail" or released(release)["effort"].nunique() == 1
+    assert verdicts(release)["inference"] == "pass" and set(released(release)["effort"]) == {"0 to 1", "2 to 3"}
 
 
 def test_a_protected_attribute_needs_the_policys_leave(institution, students):
@@ -73,6 +74,11 @@ def test_one_shared_sensitive_value_does_not_pass(unprotected, students):
     sources = unprotected.sources(students=students.assign(passed=0))
     assert verdicts(unprotected.run(sources, RECORDS))["anonymity"] == "fail"
     assert verdicts(unprotected.run(sources, RECORDS | {"l": 1}))["anonymity"] == "flag"
+
+
+def test_two_spellings_are_one_sensitive_value(unprotected, students):
+    sources = unprotected.sources(students=students.assign(final_result=["Fail", "FAIL", "Fail"] * 400))
+    assert verdicts(unprotected.run(sources, RECORDS | {"sensitive": "final_result"}))["anonymity"] == "fail"
 
 
 def test_t_holds_and_numbers_are_banded(unprotected, students):

@@ -80,6 +80,10 @@ def scan_file(
             notes.append(
                 f"Each row was counted as a student, but {roles.person} repeats. Add --person to count people."
             )
+        if text := about_courses(curve, k):
+            notes.append(text)
+        elif found.people_below_k:
+            notes.append("To release it blurred, begin a spec with: campusgate inspect FILE --spec release.yml")
         return Scan(
             limit=k,
             quasi_identifiers=known,
@@ -89,7 +93,7 @@ def scan_file(
             measures=found,
             curve=curve,
             harm=find_harm(classes, known, k) if found.people_below_k else None,
-            notes=notes + ([text] if (text := about_courses(curve, k)) else []),
+            notes=notes,
         )
 
 

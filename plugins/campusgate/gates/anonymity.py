@@ -34,7 +34,7 @@ def check(case: Case) -> GateResult:
     found, details = _measure(case, shown)
     findings = [_alone(case, found)]
     if shown.records:
-        findings += _of_records(case, found)
+        findings += _of_records(case, shown, found)
         findings += [
             ("flag", f"`{name}` has over {MOST_SENSITIVE_VALUES} values, so knowing one may pick a student out.", "")
             for name in shown.outcomes
@@ -114,7 +114,7 @@ def _alone(case: Case, found: Measures) -> Finding:
     return "fail", summary, case.spec.release.less_revealing
 
 
-def _of_records(case: Case, found: Measures) -> list[Finding]:
+def _of_records(case: Case, shown: Shown, found: Measures) -> list[Finding]:
     options, findings = case.options(RecordsOptions), list[Finding]()
     for name, diversity in found.sensitive.items():
         revealed = share(diversity.people_revealed / found.people).capitalize()
@@ -132,7 +132,15 @@ def _of_records(case: Case, found: Measures) -> list[Finding]:
         summary = f"Counting `{'` and `'.join(found.sensitive)}` too, {share(found.unique_rows)} of rows are unique."
         findings.append(("pass", summary, ""))
     saved = holdings.saved_recoding(case.candidate)
-    if saved.caveat.startswith(LIMITED):
+    limited = saved.caveat.startswith(LIMITED)
+    if blank := [
+        name for name in shown.rows if shown.rows[name].nunique(dropna=False) == 1 < len(shown.covers.get(name, ()))
+    ]:
+        ways = ["listing fewer columns", "more students", *(["`recoding: local`"] * (options.recoding == "global"))]
+        ways += ["listing the protected attribute, if the recipient's `disclose` allows it"] * limited
+        summary = f"Nothing is left of `{'` and `'.join(blank)}`. What may bring detail back: {'; '.join(ways)}."
+        findings.append(("pass", summary, ""))
+    if limited:
         findings.append(("pass", f"{saved.caveat[0].upper()}{saved.caveat[1:]}.", ""))
     if found.k >= case.limits.k and saved.loss > USELESS:
         summary = f"Nearly all detail had to go, so no useful release of these columns was found. {PATHWAYS}"

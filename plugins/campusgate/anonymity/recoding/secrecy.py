@@ -7,6 +7,7 @@ and the search runs again, more strictly, if that fails.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,12 @@ from campusgate.anonymity.recoding.lattice import Lattice, Recoding, combined
 from campusgate.anonymity.recoding.search import Accept
 from campusgate.config import Limits
 from campusgate.leakage.assessment import Assessment
-from campusgate.leakage.attack import Z
+from campusgate.leakage.attack import TAIL
 from campusgate.leakage.ceiling import allowance, exact_ceiling, shares
 from campusgate.leakage.exposure import ODDS
-from campusgate.leakage.groups import UNMEASURED, Groups, find_groups
+from campusgate.leakage.groups import MOST_GROUPS, UNMEASURED, Groups, find_groups
 from campusgate.learning.students import student_folds, student_weights
 
-MOST_GROUPS = 50
 # Added to the quick attack's figure, round by round. In the last round only the exact ceiling counts.
 MARGINS = (0.0, 0.015, 0.04, math.inf)
 SMALL_GROUP = 400  # students, below which chance alone can use up the limit
@@ -35,6 +35,7 @@ class Secrecy:
         self.groups = {name: groups for name, groups in found.items() if 2 <= len(groups.names) <= MOST_GROUPS}
         self.folds = student_folds(lattice.students, seed, folds=2)
         self.refused: str | None = None  # the attribute that last ruled a recoding out
+        self.tries = 1
 
     def search(
         self, find: Callable[[Accept | None], Recoding | None], assess: Callable[[Recoding, str], Assessment]
@@ -59,7 +60,8 @@ class Secrecy:
         exposed = self.limits.exposed_share / 2 if margin == 0 else 0.0
         for name, groups in self.groups.items():
             if not self._within(recoding, groups, margin, exposed):
-                self.refused = name
+                # Each refusal is one more chance to find a column that looks harmless by luck.
+                self.refused, self.tries = name, min(self.tries + 1, len(self.lattice.columns))
                 return False
         return True
 
@@ -85,7 +87,8 @@ class Secrecy:
             ceiling = exact_ceiling(whole, groups, weights)
             if math.isinf(margin) or (ceiling <= allowed).all():
                 return ceiling
-            return np.minimum(ceiling, _quick_attack(whole, parts, groups, weights, self.folds[rows]) + margin)
+            found, error = _quick_attack(whole, parts, groups, weights, self.folds[rows])
+            return np.minimum(ceiling, found + NormalDist().inv_cdf(1 - TAIL / self.tries) * error + margin)
 
         allowed = allowance(exact_ceiling(combined(np.zeros_like(rows), *outcomes), groups, weights), limit)
         whole = combined(classes, *outcomes)
@@ -98,8 +101,8 @@ class Secrecy:
 
 def _quick_attack(
     whole: np.ndarray, columns: list[np.ndarray], groups: Groups, weights: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
-    """For each pair, an upper bound on the best of: a lookup of the row, of each column, and naive Bayes."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair, the best of a lookup of the row, of each column, and naive Bayes; and its standard error."""
     count = len(groups.names)
     sizes = np.maximum(np.bincount(groups.of_row, weights, count), 1)
 
@@ -118,7 +121,7 @@ def _quick_attack(
         )
         lead /= 2 * sizes[:, None]
         best = np.maximum(best, (lead + lead.T)[tuple(groups.pairs.T)])
-    return best + Z * np.sqrt((0.25 / sizes)[groups.pairs].sum(axis=1))
+    return best, np.sqrt((0.25 / sizes)[groups.pairs].sum(axis=1))
 
 
 def _exposed_share(classes: np.ndarray, groups: Groups, weights: np.ndarray) -> float:

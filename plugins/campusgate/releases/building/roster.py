@@ -12,6 +12,7 @@ from campusgate.config.hierarchy import Hierarchy, read_hierarchy
 from campusgate.config.kinds.records import RecordsOptions
 from campusgate.errors import BadInput
 from campusgate.gates.case import Case
+from campusgate.leakage.groups import spelled_alike
 from campusgate.warehouse import selection, sql
 from campusgate.warehouse.schema import TABLES
 
@@ -25,7 +26,8 @@ class Roster:
     keys: pd.DataFrame
     known: pd.DataFrame  # the quasi-identifiers
     sensitive: pd.DataFrame
-    attributes: pd.DataFrame  # the protected and equity ones that the data has
+    withheld: pd.DataFrame  # the protected attributes that must stay behind
+    equity: pd.DataFrame  # those that the data has
     population: pd.DataFrame  # the quasi-identifiers of every row of the table, chosen or not, by student_id
     chosen: np.ndarray  # each row's place in the population
 
@@ -56,8 +58,7 @@ def select_roster(case: Case) -> Roster:
         joins = " ".join(dict.fromkeys(join for _, _, join in columns))
         own = ", ".join(f"everyone.{name}" for name in key)
         rows = connection.execute(f"SELECT {own}, {cells}, _chosen FROM everyone {joins} ORDER BY ALL").df()
-        wanted = [*case.spec.protected_under(case.policy), *case.policy.equity]
-        attributes = selection.attributes(connection, list(dict.fromkeys(wanted)))
+        withheld, equity = case.withheld_values(connection), selection.attributes(connection, case.policy.equity)
     chosen = rows.pop("_chosen").to_numpy(dtype=bool)
     rows = rows.astype("str")
     values = rows.drop(columns=key).set_axis([name for name, _, _ in columns], axis=1)
@@ -66,8 +67,9 @@ def select_roster(case: Case) -> Roster:
     return Roster(
         keys=keys,
         known=listed.iloc[:, :count],
-        sensitive=listed.iloc[:, count:],
-        attributes=attributes.reindex(keys["student_id"]).reset_index(drop=True),
+        sensitive=_one_spelling(listed.iloc[:, count:]),
+        withheld=withheld.reindex(keys["student_id"]).reset_index(drop=True),
+        equity=_one_spelling(equity.reindex(keys["student_id"]).reset_index(drop=True)),
         population=values.iloc[:, :count].set_axis(rows["student_id"]),
         chosen=np.flatnonzero(chosen),
     )
@@ -112,6 +114,11 @@ def population(roster: Roster, hierarchies: Hierarchies, levels: np.ndarray) -> 
         classes, rows = combined(*codes), nodes == nodes[first]
         counts[rows] = distinct(classes, people)[classes[roster.chosen[rows]]]
     return counts
+
+
+def _one_spelling(table: pd.DataFrame) -> pd.DataFrame:
+    """`Fail` and `FAIL` would pass for two outcomes, and would split a group."""
+    return pd.DataFrame({name: spelled_alike(column) for name, column in table.items()}, index=table.index)
 
 
 def _column(connection: sql.Connection, case: Case, name: str) -> tuple[str, str, str]:

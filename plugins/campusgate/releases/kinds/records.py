@@ -47,7 +47,6 @@ class _Builder:
         self.hierarchies = find_hierarchies(case, roster, self.saved.ladders)
         banded = {name: roster.sensitive[name].map(bands) for name, bands in self.hierarchies.bands.items()}
         self.sensitive = roster.sensitive.assign(**banded).astype("str")
-        self.equity = roster.attributes[[name for name in case.policy.equity if name in roster.attributes]]
         self.lattice = Lattice(
             roster.known,
             self.hierarchies.known,
@@ -59,7 +58,7 @@ class _Builder:
                 max_group_suppressed=options.max_group_suppressed,
             ),
             sensitive=self.sensitive,
-            equity=self.equity,
+            equity=roster.equity,
             students=roster.students,
             linked=options.link_rows,
         )
@@ -91,7 +90,7 @@ class _Builder:
             meanings=records_notes.meanings(roster, self.hierarchies, lattice, found),
             crosswalk=keys,
             notes=records_notes.notes(self.case, lattice, found),
-            details=records_notes.details(self.case, self.hierarchies, self.equity, lattice, found),
+            details=records_notes.details(self.case, self.hierarchies, roster.equity, lattice, found),
             private={
                 "keys": keys,
                 "population": pd.DataFrame({CODE: codes, "population": fitting[kept]}).drop_duplicates(CODE),
@@ -122,11 +121,12 @@ class _Builder:
 
     def _recode(self) -> Recoding:
         """Where nothing meets the limits, every row at the top, for the gates to say why."""
-        case, lattice, found = self.case, self.lattice, None
+        case, lattice, listed, found = self.case, self.lattice, self.options.listed, None
         if lattice.size:
             # One that the spec lists is refused by the gate, however it is blurred.
-            secret = [name for name in case.withheld if not sql.find_column(name, self.options.listed)]
-            protected = {name: self.roster.attributes[name] for name in secret if name in self.roster.attributes}
+            protected = {
+                name: values for name, values in self.roster.withheld.items() if not sql.find_column(name, listed)
+            }
             limits = case.limits.model_copy(update={"k": case.smallest_group})
             found = Secrecy(lattice, protected, limits, case.seed("records")).search(self._search, self._assess)
         return found or lattice.recoding(np.tile(lattice.top, (lattice.size, 1)), np.ones(lattice.size, dtype=bool))
@@ -172,7 +172,7 @@ class _Builder:
         case, kept = self.case, found.kept
         return Assessment(
             self._rows(found.levels)[kept].reset_index(drop=True),
-            self.roster.attributes[name][kept],
+            self.roster.withheld[name][kept],
             self.roster.students[kept],
             codes=self.codes[kept],
             outcomes=list(self.sensitive),
