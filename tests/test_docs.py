@@ -41,6 +41,11 @@ REST_OF_SPEC = {
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
+@pytest.fixture(autouse=True)
+def airflow_home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path_factory.getbasetemp() / "airflow"))
+
+
 def examples(page, language):
     return [text for found, text in BLOCK.findall(page.read_text()) if found == language]
 
@@ -115,7 +120,6 @@ def project(tmp_path_factory):
 @each_example("python")
 def test_python_examples_run(example, project, monkeypatch):
     monkeypatch.chdir(project)
-    monkeypatch.setenv("AIRFLOW_HOME", str(project / "airflow"))
     if invented := re.search(r"pathways-[0-9a-f]{10}", example):
         release = releases.request("include/releases/pathways.yml")
         releases.ingest(release)
@@ -207,8 +211,7 @@ def test_the_reference_has_every_command_option_and_variable():
         assert any(span.startswith(variable) for span in spans), variable
 
 
-def test_the_reference_has_every_operator_and_its_arguments(tmp_path, monkeypatch):
-    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+def test_the_reference_has_every_operator_and_its_arguments():
     assert set(airflow.__all__) - words(DOCS / "airflow.md") == set()
     for name in (name for name in airflow.__all__ if name.endswith("Operator")):
         own = vars(getattr(airflow, name)).get("__init__")

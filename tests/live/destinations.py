@@ -16,7 +16,7 @@ class SftpServer:
     """Can be stopped, and started again at the same address."""
 
     def __init__(self, root):
-        root.mkdir(parents=True, exist_ok=True)
+        (root / "incoming").mkdir(parents=True, exist_ok=True)
         self.root, self.port, self.password = root, free_port(), secrets.token_hex(12)
         self.host_keys = [asyncssh.generate_private_key(kind) for kind in ("ssh-ed25519", "ecdsa-sha2-nistp256")]
         self.client_key = asyncssh.generate_private_key("ssh-ed25519")
