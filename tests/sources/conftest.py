@@ -19,9 +19,9 @@ class Exports:
         path.write_text(content if isinstance(content, str) else "".join(json.dumps(row) + "\n" for row in content))
         return path
 
-    def load(self, *sources, rules=None):
+    def load(self, *sources, rules=None, name=None):
         parsed = [Source.model_validate(source, context={"base": self.folder}) for source in sources]
-        self.snapshot = ingest(parsed, self.workspace, rules)
+        self.snapshot = ingest(parsed, self.workspace, rules, name=name)
         return self.snapshot
 
     def rows(self, query, without=()):

@@ -61,6 +61,7 @@ SAVED = {
     "empty rows": CLEAN.replace("\n008", "\n\n  \n,,\n008") + ",,\n\n",
     "spaces": CLEAN.replace(",", " , "),
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "joined end to end": CLEAN.replace("008", "id,town,gpa\n008"),
     "no last line end": CLEAN.rstrip(),
     "gzip": gzip.compress(CLEAN.encode()),
     "zip": zipped(**{"a/file.csv": CLEAN, "__MACOSX/a/._file.csv": "x"}),
@@ -90,6 +91,44 @@ def test_an_unnamed_first_column_is_no_title(read):
 def test_the_key_settles_an_ambiguous_comma(read):
     assert read("id;fee\n1;1,250\n", decimal="comma")[1] == [("1", "1.250")]
     assert read("id;fee\n1;1,250\n", decimal="point")[1] == [("1", "1250")]
+
+
+ROSTER = [["S1", "F", "19", "2.5"], ["S2", "M", "22", "3.5"], ["S3", "F", "", "4"], ["S4", "F", "20", "3"]]
+
+
+def saved_as(kind, rows):
+    rows = [["id", "sex", "age", "gpa"], *(row.split(",") if isinstance(row, str) else row for row in rows)]
+    return workbook(data=rows) if kind == "workbook" else "".join(",".join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("kind", ["text", "workbook"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [",,years,0-4"],
+        ["-,-,(y),%"],
+        ["Student number,Sex at birth,Age on 1 September,GPA"],
+        ["text,text,int,float"],
+        ["----,---,---,---"],
+        ["Who?,Sex?,How old?,Marks?", "{QID1},{QID2},{QID3},{QID4}"],
+    ],
+)
+def test_units_or_a_second_header_are_refused(read, kind, rows):
+    with pytest.raises(BadInput, match="line 2: looks like units or a second header"):
+        read(saved_as(kind, rows + ROSTER))
+
+
+@pytest.mark.parametrize("kind", ["text", "workbook"])
+@pytest.mark.parametrize("row", ["Total: 4,,,", "4 rows selected.,,,", "Report generated 3 May,,,", "Average,,20,3.2"])
+def test_a_footer_is_refused(read, kind, row):
+    with pytest.raises(BadInput, match="the last row holds"):
+        read(saved_as(kind, [*ROSTER, ",,,", row]))
+
+
+@pytest.mark.parametrize("kind", ["text", "workbook"])
+@pytest.mark.parametrize("row", ["S9,X,withheld,exempt", "guest,F,withheld,", "guest,X,NA,3.25", "S9,,,"])
+def test_an_odd_student_in_the_first_or_last_row_is_a_student(read, kind, row):
+    assert len(read(saved_as(kind, [row, *ROSTER, row]))[1]) == 6
 
 
 REFUSED = {

@@ -113,6 +113,8 @@ def test_the_policy_confines_paths_through_patterns_and_links(exports, path):
     with pytest.raises(BadInput, match="outside the folders"):
         exports.load(source | {"path": path}, rules=rules)
     with pytest.raises(BadInput, match="outside the folders"):
+        exports.load(source | {"path": "open/fine.csv", "former_paths": secret}, rules=rules)
+    with pytest.raises(BadInput, match="outside the folders"):
         exports.load(source | {"path": "open/fine.csv", "ids": {"path": secret, "from": "a", "to": "b"}}, rules=rules)
 
 
@@ -144,8 +146,25 @@ def test_a_purged_history_is_pointed_out_until_the_loss_is_accepted(exports):
     for _ in range(2):
         (doubt,) = exports.load(LOGS).manifest.doubts
         assert "1 earlier files" in doubt
-    shutil.rmtree(exports.workspace.home / doubt.split("`")[1])
+    shutil.rmtree(exports.workspace.home / doubt.split("`")[-2])
     assert not exports.load(LOGS).manifest.doubts
+
+
+def test_a_history_left_at_another_path_is_missed_at_once_and_can_be_brought_along(exports):
+    for day in (1, 2):
+        exports.write("logs/latest.csv", log(day))
+        exports.load(LOGS, name="study")
+    exports.write("moved/latest.csv", log(2, 3))
+    moved = LOGS | {"path": "moved"}
+    assert "2 earlier files" in exports.load(moved, name="study").manifest.doubts[0]
+    assert not exports.load(moved, name="another").manifest.doubts
+    assert not exports.load(moved | {"former_paths": "logs"}, name="study").manifest.doubts
+    assert exports.rows(DAYS) == [(1,), (2,), (3,)]
+    exports.write("again/latest.csv", log(4))
+    exports.load(LOGS | {"path": "again", "former_paths": ["logs", "moved"]}, name="study")
+    assert exports.rows(DAYS) == [(1,), (2,), (3,), (4,)]
+    exports.load(LOGS)
+    assert exports.rows(DAYS) == [(1,), (2,)]
 
 
 def test_a_history_left_at_another_path_shows_as_drift(exports):

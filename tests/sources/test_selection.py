@@ -44,6 +44,17 @@ def test_where_chooses_rows_by_any_table(chosen):
     assert chosen("students", {"course": "BIO", "term": "2020SP"}) == "b"
 
 
+@pytest.mark.parametrize("where", [{"course": ["BIO", "SECRET*"]}, {"passed": ["yes", "SECRET"]}])
+def test_a_value_that_no_row_has_is_refused_by_its_place(chosen, where):
+    with pytest.raises(BadInput, match="value 2 of the 2") as refusal:
+        chosen("enrollments", where)
+    assert "SECRET" not in str(refusal.value)
+
+
+def test_a_named_student_may_be_absent(chosen):
+    assert chosen("students", {"student_id": ["a", "opted out"]}) == "a"
+
+
 def test_a_range_of_terms_follows_the_declared_order(chosen):
     assert chosen("enrollments", {"term": {"to": "2020SP"}}) == "aab"
     with pytest.raises(BadInput, match="term_order"):

@@ -80,6 +80,9 @@ def test_a_history_that_new_keys_leave_behind_is_pointed_out(exports):
         "Ada Vale,Grace,ID\nBo Lund,Kim,TX\n",
         'Grace,Ada Vale,F\nKim,"1,250",M\nLee,"2,500",F\n',
         "Ada Vale,Grace,absent\nBo Lund,Kim,12\n",
+        "Ada Vale,Grace,withheld\nBo Lund,Kim,12\nCy Moor,Lee,15\n",
+        "Ada Vale,Grace,withheld,exempt\nBo Lund,Kim,12,3\n",
+        "Ada,Grace,withheld,exempt,17\nBo,Kim,12,3,19\n",
     ],
 )
 @pytest.mark.parametrize(
@@ -94,10 +97,13 @@ def test_a_first_row_of_words_is_neither_shown_nor_taken_for_a_header(exports, c
         assert "Ada" not in str(error.value) and "Grace" not in str(error.value)
 
 
-def test_unfamiliar_names_over_numbers_are_a_header(exports):
-    exports.write("in/a.csv", "Geschlecht,Alter\nw,19\nm,22\n")
+@pytest.mark.parametrize(
+    "content", ["Geschlecht,Alter\nw,19\nm,22\n", "Note 1,Alter\n2.3,19\n1.7,22\n", "Ort,Alter\n" + "Bonn,19\n" * 20]
+)
+def test_unfamiliar_names_that_stand_out_are_a_header(exports, content):
+    exports.write("in/a.csv", content)
     exports.load(STUDENTS)
-    assert exports.rows("SELECT Geschlecht FROM students") == [("m",), ("w",)]
+    assert len(exports.rows('SELECT "Alter" FROM students')) == content.count("\n") - 1
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,7 @@ class Source(Settings):
     staff: OneOrMore[Text] = Field(default_factory=list)
     # On a schedule
     history: bool | None = None
+    former_paths: OneOrMore[LocalPath] = Field(default_factory=list)  # oldest first
     max_age_days: int | None = Field(None, ge=1)
 
     @property

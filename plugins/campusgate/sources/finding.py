@@ -46,7 +46,7 @@ def paths_of(pattern: Path) -> list[Path]:
 def allowed_paths(source: Source, rules: SourceRules, workspace: Workspace) -> list[Path]:
     """The source's exports, once they and its other files are known to lie where a spec may read."""
     home = workspace.home.resolve()
-    for path in (source.path, *source.further_files):
+    for path in (source.path, *source.former_paths, *source.further_files):
         if path:
             _confine(path, path, rules, home)
     if source.path is None:

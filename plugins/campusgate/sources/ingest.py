@@ -14,6 +14,7 @@ from campusgate.sources.joining.assembly import assemble
 from campusgate.sources.loading import Loaded, load_files
 from campusgate.sources.parts import loading
 from campusgate.sources.reader import readable
+from campusgate.sources.receipts import note_losses
 from campusgate.storage import digest, file_digest, new_folder
 from campusgate.warehouse.snapshot import MANIFEST, SNAPSHOT_FORMAT, Snapshot
 from campusgate.workspace import Workspace
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 TOLERATED = Limits().quarantined
 # Seeds follow a snapshot's id, so moving a file or rewording a query must not change it.
 NOT_IN_ID = {"path": True, "layout": True, "ids": {"path"}, "connection": True, "query": True}
-NOT_IN_ID |= {"history": True, "max_age_days": True}
+NOT_IN_ID |= {"history": True, "former_paths": True, "max_age_days": True}
 
 
 def ingest(
@@ -31,15 +32,20 @@ def ingest(
     workspace: Workspace,
     rules: SourceRules | None = None,
     *,
+    name: str | None = None,
     tolerated: float = TOLERATED,
     url_of: UrlOf | None = None,
     before_reading: Callable[[], None] | None = None,
 ) -> Snapshot:
-    """`tolerated` is the policy's share of quarantined rows. `url_of` finds a connection that the environment lacks."""
+    """`name` is the spec's, whose earlier activity must still be there.
+
+    `tolerated` is the policy's share of quarantined rows. `url_of` finds a connection that the environment lacks.
+    """
     loaded = [
         load(source, workspace, rules, tolerated=tolerated, url_of=url_of, before_reading=before_reading)
         for source in sources
     ]
+    note_losses(workspace, loaded, name)
     snapshot = Snapshot(workspace, digest([SNAPSHOT_FORMAT, [_recipe(each) for each in loaded]])[:24])
     with workspace.lock(f"snapshot-{snapshot.id}"):
         if snapshot.folder.exists():

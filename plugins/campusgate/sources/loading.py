@@ -22,7 +22,7 @@ from campusgate.sources.reader import File, readable
 from campusgate.storage import digest, file_digest, write_text
 from campusgate.warehouse import sql
 from campusgate.warehouse.records import read_record
-from campusgate.warehouse.retention import HISTORY, RECEIPTS
+from campusgate.warehouse.retention import HISTORY
 from campusgate.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -55,6 +55,7 @@ class Loaded:
     entries: list[Entry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     copies: list[tuple[Entry, Part]] = field(default_factory=list)  # files with the bytes of an earlier one
+    kept: list[str] = field(default_factory=list)  # the contents that its history holds
     doubts: list[str] = field(default_factory=list)
 
     def add(self, entry: Entry, part: Part) -> None:
@@ -70,12 +71,10 @@ def load_files(
     before_reading: Callable[[], None] | None,
 ) -> Loaded:
     """Activity is kept for later runs unless more than `tolerated` of its file was quarantined."""
-    format, settings = format_of(source), _settings(source)
-    keeps = accumulates(source)
-    key = digest([settings, str(source.path), keeps])[:32]
-    record = workspace.folder(HISTORY) / f"{key}.json"
-    with workspace.lock(f"source-{key}"):
-        history = read_record(History, record) if record.exists() else History()
+    format, keeps = format_of(source), accumulates(source)
+    record, *former = _records(source, workspace)
+    with workspace.lock(f"source-{record.stem}"):
+        history = next((read_record(History, path) for path in [record, *former] if path.exists()), History())
         stamps = {path: stamp(path) for path in paths}
         hashes = _hashes(stamps, history)
         loaded = _remembered(source, history, workspace, record)
@@ -101,8 +100,7 @@ def load_files(
             current.add(entry.content)
         _require_unchanged(stamps)
         write_text(record, history.model_dump_json())
-    if keeps:
-        loaded.doubts += _losses(workspace, source, history, set(known))
+    loaded.kept = [entry.content for entry in history.kept]
     loaded.parts = repeats.without_voided(workspace, [as_declared(workspace, part, source) for part in loaded.parts])
     return loaded
 
@@ -127,6 +125,13 @@ def read_part(
         return intake.contents
 
     return part_for(workspace, [_settings(source), content], fill)
+
+
+def _records(source: Source, workspace: Workspace) -> list[Path]:
+    """The file of its history, then those that it had at its former paths. They are copied from, never added to."""
+    paths, settings = [str(path) for path in (*source.former_paths, source.path)], _settings(source)
+    keys = [digest([settings, path, accumulates(source), *paths[:at]])[:32] for at, path in enumerate(paths)]
+    return [workspace.folder(HISTORY) / f"{key}.json" for key in reversed(keys)]
 
 
 def _settings(source: Source) -> list[object]:
@@ -159,22 +164,6 @@ def _remembered(source: Source, history: History, workspace: Workspace, record: 
             )
         loaded.add(entry, part)
     return loaded
-
-
-def _losses(workspace: Workspace, source: Source, history: History, held: set[str]) -> list[str]:
-    """Each file ever kept from a path leaves a receipt, named by its digest, that outlives every history."""
-    receipts = workspace.folder(RECEIPTS) / digest(str(source.path))[:16]
-    receipts.mkdir(exist_ok=True)
-    before = {receipt.name for receipt in receipts.iterdir()}
-    for content in {entry.content for entry in history.kept} - before:
-        (receipts / content).touch()
-    if not (lost := before - held):
-        return []
-    return [
-        f"The activity of {len(lost):,} earlier files is left out. They are gone, and what was kept of them was purged "
-        "or was read under other keys of their source. Put the files back, or undo the change to the keys. To accept "
-        f"the loss, delete `{RECEIPTS}/{receipts.name}` in the workspace."
-    ]
 
 
 def _batches(format: Format, paths: Sequence[Path]) -> list[list[File]]:

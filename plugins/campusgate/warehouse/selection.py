@@ -42,6 +42,7 @@ def where_clause(
     tests: dict[str, list[str]] = defaultdict(list)
     for column, (owner, found) in places.items():
         test = _test(connection, owner, found, where[column], term_order)
+        _require_matches(connection, owner, found, where[column], f"release.where.{column}")
         tests[owner].append(test)
         # "Enrolled in BIO101 in 2024" is one enrolment, though `term` was first found in another table.
         for other in {other for other, _ in places.values() if found in TABLES[other].key} - {owner}:
@@ -73,12 +74,30 @@ def attributes(connection: sql.Connection, wanted: Sequence[str]) -> pd.DataFram
     return pd.DataFrame(values)
 
 
+def _require_matches(connection: sql.Connection, table: str, column: str, condition: Condition, key: str) -> None:
+    """A mistyped value would shrink the cohort unseen. It may be a student's, so the message gives its place."""
+    if isinstance(condition, Between) or column == "student_id":  # a student who is named may have opted out
+        return
+    kind = TABLES[table].types.get(column, "VARCHAR")
+    wanted = f"unnest([{sql.texts(_spelled(condition, kind))}]) WITH ORDINALITY AS wanted(value, place)"
+    absent = f"NOT EXISTS (FROM {table} AS own WHERE own.{sql.name(column)} = try_cast(wanted.value AS {kind}))"
+    if place := sql.scalar(connection, f"SELECT min(place) FROM {wanted} WHERE {absent}"):
+        raise BadInput(
+            f"{key}: no row of {table} has value {place} of the {len(condition)} given. Spell it as the exports do, "
+            "with no wildcard, or remove it. For a range, write `from` and `to`."
+        )
+
+
+def _spelled(values: Sequence[str], kind: str) -> list[str]:
+    if kind != "BOOLEAN":
+        return list(values)
+    return [str(value.lower() in YES) if value.lower() in YES + NO else "" for value in values]
+
+
 def _test(connection: sql.Connection, table: str, column: str, condition: Condition, term_order: Sequence[str]) -> str:
     value, kind = sql.name(column), TABLES[table].types.get(column, "VARCHAR")
     if not isinstance(condition, Between):
-        if kind == "BOOLEAN":
-            condition = [str(wanted.lower() in YES) for wanted in condition if wanted.lower() in YES + NO]
-        return f"{value} IN (SELECT try_cast(unnest([{sql.texts(condition)}]) AS {kind}))"
+        return f"{value} IN (SELECT try_cast(unnest([{sql.texts(_spelled(condition, kind))}]) AS {kind}))"
     bounds = {sign: bound for sign, bound in ((">=", condition.start), ("<=", condition.end)) if bound is not None}
     if column == "term":
         terms = ordered_terms(connection, term_order, also=list(bounds.values()))

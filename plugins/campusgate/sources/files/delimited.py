@@ -13,6 +13,7 @@ from campusgate.sources.files.text import Text
 from campusgate.warehouse import sql
 
 SEPARATORS = ",;\t|"
+NAMES_COMPARED = 3
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
@@ -21,7 +22,7 @@ def open_delimited(file: File, text: Text, reading: Reading) -> tuple[Export, st
     try:
         separator = _separator(text.head, reading)
         rows, lines = _rows(text.head, separator, reading)
-        last = _rows(text.tail.rstrip(f"\r\n {SEPARATORS}").rpartition("\n")[2], separator, reading)[0]
+        last = _rows(_last_line(text.tail), separator, reading)[0]
     except csv.Error:
         raise BadInput(f"{file}: a cell is longer than the limit of {limits.LINE_BYTES // limits.MB} MB.") from None
     if reading.header:
@@ -32,8 +33,11 @@ def open_delimited(file: File, text: Text, reading: Reading) -> tuple[Export, st
         header = layout.column_names(file, cells, reading, lines[at])
     else:
         header, skip = layout.column_names(file, [""] * max(layout.usual_width(rows)[0], 1), reading), 0
-    if len(rows) > skip and last and len(header) > 1:
-        layout.refuse_totals(file, last[0])
+    body = dict(zip(lines[skip:], rows[skip:], strict=True))
+    if reading.header and not reading.gradebook:
+        layout.refuse_subheading(file, header, body)
+    if body and len(header) > 1:
+        layout.refuse_footer(file, last[0] if last else [], len(header), body)
         ending = _rows(text.tail.rpartition("\n")[2], separator, reading)[0]
         if ending and layout.filled(ending[0]) and len(ending[0]) < len(header) and '"' not in "".join(ending[0]):
             raise BadInput(f"{file}: the last line stops short, as if half written. Export the file again.")
@@ -46,6 +50,11 @@ def open_delimited(file: File, text: Text, reading: Reading) -> tuple[Export, st
         cells_sql, something = list(map(sql.trimmed, raw)), f"c0 >= '!' OR trim(concat({', '.join(raw)})) <> ''"
     else:
         cells_sql, something = raw, " OR ".join(f"{cell} IS NOT NULL" for cell in raw)
+    if reading.header and len(header) > 1:
+        # Files that were joined end to end repeat their header.
+        names = [(cell, name.strip()) for cell, name in zip(cells_sql, cells, strict=True) if name.strip()]
+        differs = " OR ".join(f"{cell} IS DISTINCT FROM {sql.text(name)}" for cell, name in names[:NAMES_COMPARED])
+        something = f"({something}) AND ({differs})"
     relation = (
         f"(SELECT {', '.join(f'{cell} AS {sql.name(name)}' for cell, name in zip(cells_sql, header, strict=True))} "
         f"FROM read_csv({literal(text.path)}, auto_detect = false, header = false, skip = {skip}, "
@@ -56,6 +65,12 @@ def open_delimited(file: File, text: Text, reading: Reading) -> tuple[Export, st
     )
     malformed = f"(SELECT DISTINCT line, csv_line FROM {rejects} WHERE regexp_matches(csv_line, '[^\\s,;|]'))"
     return Export(file.place, relation, header, malformed), separator
+
+
+def _last_line(tail: str) -> str:
+    """The last that holds something, unless it only ends a quoted cell."""
+    line = next((line for line in reversed(tail.split("\n")) if line.strip(f'\r "{SEPARATORS}')), "")
+    return "" if line.count('"') % 2 else line
 
 
 def _separator(head: str, reading: Reading) -> str:

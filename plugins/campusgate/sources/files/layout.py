@@ -2,15 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from campusgate.errors import BadInput
 from campusgate.sources.files import limits
+from campusgate.sources.files.cells import belongs, is_value, numbers, patterned
 from campusgate.sources.files.export import File, Reading
 
 Row = Sequence[str]
 ROWS_SEEN = 60
-TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+MOST_SUBHEADINGS = 3
+TOTALS = re.compile(r"((grand |sub-?)?totals?|sum|average|mean)(:.*| \(?[\d.,]+\)?)?", re.IGNORECASE)
+RULED = re.compile(r"[-=]{3,}")
 
 
 def filled(row: Row) -> int:
@@ -35,8 +38,7 @@ def header_row(file: File, rows: Sequence[Row]) -> int:
         unnamed_index = not row[0].strip() and count == fullest - 1
         stands_apart = count <= 2 and (len(row) != width or at + 1 not in places or row[0].strip().endswith(":"))
         if count >= fullest or unnamed_index or not (2 * count <= fullest or stands_apart):
-            numbers = sum(bool(re.fullmatch(r"[-\d.,/: ]+", cell)) for cell in row)
-            return at if 2 * numbers < count else places[0]
+            return at if 2 * numbers(row) < count else places[0]
     return places[0]
 
 
@@ -47,12 +49,40 @@ def column_names(file: File, cells: Row, reading: Reading, line: int = 1) -> lis
     for at, cell in enumerate(cells, start=1):
         name = cell.strip() or f"column {at}"
         seen[name.casefold()] += 1
-        if (times := seen[name.casefold()]) > 1 and not reading.repeated_names:
+        if (times := seen[name.casefold()]) > 1 and not reading.gradebook:
             raise BadInput(f"{file}, line {line}: two columns have the same name. The header must name each once.")
         names.append(name if times == 1 else f"{name} [{times}]")
     return names
 
 
-def refuse_totals(file: File, last: Row) -> None:
-    if TOTALS.fullmatch(next((cell.strip() for cell in last if cell.strip()), "")):
+def refuse_subheading(file: File, header: Row, body: Mapping[int, Row]) -> None:
+    """Units or further names below the header. `body` holds the first rows by their lines."""
+    rows = {line: row for line, row in _whole(body, len(header)).items() if row != list(header)}
+    if len(header) < 2 or len(rows) < 2:
+        return
+    line, (first, *rest) = min(rows), rows.values()
+    # The next rows may be headings too.
+    columns = list(zip(*rest[min(MOST_SUBHEADINGS - 1, len(rest) // 2) :], strict=True))
+    if all(RULED.fullmatch(cell) for cell in first if cell) or (
+        not any(map(belongs, first, columns))
+        and any(is_value(cell) and patterned(column) for cell, column in zip(first, columns, strict=True))
+    ):
+        raise BadInput(
+            f"{file}, line {line}: looks like units or a second header, and would be counted as a student's row. "
+            "Remove it, or move it down if it is a student's."
+        )
+
+
+def refuse_footer(file: File, last: Row, width: int, body: Mapping[int, Row]) -> None:
+    """Totals, or a lone remark such as `900 rows selected` below a column of numbers or codes."""
+    at, cell = next(((at, cell.strip()) for at, cell in enumerate(last) if cell.strip()), (0, ""))
+    if width > 1 and TOTALS.fullmatch(cell):
         raise BadInput(f"{file}: the last row holds totals, and would be counted as a student's. Remove it.")
+    if len(last) >= width > max(at, 1) and filled(last) == 1 and " " in cell:
+        column = [row[at] for row in _whole(body, width).values() if filled(row) > 1]
+        if patterned(column) and not belongs(cell, column):
+            raise BadInput(f"{file}: the last row holds a remark, and would be counted as a student's. Remove it.")
+
+
+def _whole(rows: Mapping[int, Row], width: int) -> dict[int, list[str]]:
+    return {at: [cell.strip() for cell in row[:width]] for at, row in rows.items() if len(row) >= width and filled(row)}

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import itertools
 import re
 import zipfile
 from functools import reduce
@@ -26,13 +27,17 @@ def open_workbook(connection: sql.Connection, file: File, path: Path, reading: R
     except (CalamineError, zipfile.BadZipFile):
         raise unreadable(file) from None
     at = layout.header_row(file, rows)
-    body = [row for row in rows[at + reading.header :] if any(row)]
-    used = [place for place in range(len(rows[at])) if rows[at][place] or any(row[place] for row in body)]
+    below = enumerate(rows[at + reading.header :], start=at + reading.header + 1)
+    body = {line: row for line, row in below if any(row) and not (reading.header and row == rows[at] and len(row) > 1)}
+    used = [place for place in range(len(rows[at])) if rows[at][place] or any(row[place] for row in body.values())]
     header = layout.column_names(file, [rows[at][place] if reading.header else "" for place in used], reading, at + 1)
-    if body and len(header) > 1:
-        layout.refuse_totals(file, body[-1])
+    first = {line: [body[line][place] for place in used] for line in itertools.islice(body, layout.ROWS_SEEN)}
+    if reading.header and not reading.gradebook:
+        layout.refuse_subheading(file, header, first)
+    if last := body.get(max(body, default=0)):
+        layout.refuse_footer(file, [last[place] for place in used], len(header), first)
     empty = {"", *reading.missing}
-    cells = [pa.array([None if row[place] in empty else row[place] for row in body], pa.string()) for place in used]
+    cells = [pa.array([None if row[at] in empty else row[at] for row in body.values()], pa.string()) for at in used]
     relation = f"sheet_{uuid4().hex}"
     connection.register(relation, pa.table(cells, names=header))
     return Export(file.place, relation, header)
