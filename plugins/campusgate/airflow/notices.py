@@ -9,6 +9,7 @@ from airflow.sdk import BaseNotifier, Context
 from airflow.sdk.configuration import conf
 
 from campusgate.releases import Release
+from campusgate.releases.approval.voting import is_requester
 
 RETRY_SECONDS = 600
 SUBJECT = "Release {{ release.name }} awaits your decision"
@@ -30,7 +31,7 @@ def tell_reviewers(release: Release, notifiers: Sequence[BaseNotifier] | None, c
     emails = [
         reviewer.email
         for name, reviewer in release.policy.reviewers.items()
-        if reviewer.email and not release.policy.is_named(name, record.request["requester"])
+        if reviewer.email and not is_requester(name, record, release.policy)
     ]
     facts: dict[str, Any] = {key: record.request[key] for key in ("name", "purpose", "recipient", "requester")}
     facts |= {"id": release.id, "url": page_url(release.id), "expires": str(record.expires.date()), "emails": emails}

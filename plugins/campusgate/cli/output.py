@@ -107,6 +107,8 @@ def print_release(release: "Release", as_json: bool) -> None:
 
 
 def _next_step(release: "Release", summary: dict[str, Any]) -> str | None:
+    from campusgate.releases.approval.voting import is_requester
+
     if summary["delivery_in_doubt"]:
         return f"A delivery was cut short and may have arrived. To find out: campusgate publish {release.id}"
     if summary["state"] == "approved":
@@ -117,7 +119,7 @@ def _next_step(release: "Release", summary: dict[str, Any]) -> str | None:
     lacking = []
     if not release.spec.recipient_under(policy).destination:
         lacking.append(f"a destination for {summary['recipient']} under `recipients`")
-    if sum(not policy.is_named(name, summary["requester"]) for name in policy.reviewers) < needed:
+    if sum(not is_requester(name, release.record, policy) for name in policy.reviewers) < needed:
         lacking.append(f"{needed} `reviewers` besides the requester")
     if lacking:
         return (

@@ -51,7 +51,7 @@ def bars(
         for at, (name, values) in enumerate(series.items()):
             offsets = [row - 0.4 + thickness * (at + 0.5) for row in range(len(labels))]
             drawn = axes.barh(offsets, values, thickness, label=name if len(series) > 1 else None)
-            axes.bar_label(drawn, fmt=f"{{:.{decimals}f}}", padding=3, fontsize=8)
+            axes.bar_label(drawn, fmt=lambda value: f"{round(value, decimals):zg}", padding=3, fontsize=8)
         if limit is not None:
             axes.axvline(limit, color="#b3261e", linestyle="--", label="limit")
         axes.set_yticks(range(len(labels)), [label[:48] for label in labels])
