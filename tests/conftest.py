@@ -10,10 +10,11 @@ from tests.institution import Institution, table_sources
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
     """No test sees the developer's own workspace, and errors keep their messages."""
     monkeypatch.setenv("CAMPUSGATE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CAMPUSGATE_DEBUG", "1")
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path_factory.getbasetemp() / "airflow"))
     monkeypatch.setenv("LOGNAME", "steward")
     for name in ("CAMPUSGATE_POLICY", "CAMPUSGATE_LEDGER", "CAMPUSGATE_KEY"):
         monkeypatch.delenv(name, raising=False)

@@ -41,11 +41,6 @@ REST_OF_SPEC = {
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@pytest.fixture(autouse=True)
-def airflow_home(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path_factory.getbasetemp() / "airflow"))
-
-
 def examples(page, language):
     return [text for found, text in BLOCK.findall(page.read_text()) if found == language]
 

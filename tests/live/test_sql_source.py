@@ -57,8 +57,7 @@ def test_the_policy_pins_the_server(institution, monkeypatch, url):
         load(institution, monkeypatch, url.update_query_dict({"host": url.host}), SOURCE["query"])
 
 
-def test_an_airflow_connection_supplies_the_login(institution, monkeypatch, url, tmp_path):
-    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
+def test_an_airflow_connection_supplies_the_login(institution, monkeypatch, url):
     monkeypatch.setenv("AIRFLOW_CONN_SIS", url.set(drivername="postgres").render_as_string(hide_password=False))
     from airflow.sdk import DAG
 

@@ -5,11 +5,6 @@ from types import SimpleNamespace
 import pytest
 
 
-@pytest.fixture(autouse=True)
-def airflow_home(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path_factory.getbasetemp() / "airflow"))
-
-
 def test_an_arrival_is_announced_once_and_only_when_the_files_have_settled(exports, monkeypatch):
     from campusgate.airflow import arrivals
 

@@ -47,7 +47,7 @@ class Contrast:
     def equivalent(self) -> bool:
         """Two one-sided tests: the difference is shown to be negligible, which "not significant" does not show."""
         low, high = self.adjusted.ends(2 * ALPHA)
-        return low > -NEGLIGIBLE and high < NEGLIGIBLE
+        return self.balanced and low > -NEGLIGIBLE and high < NEGLIGIBLE
 
 
 def matching_covariates(features: pd.DataFrame, background: pd.DataFrame) -> tuple[pd.DataFrame, float]:

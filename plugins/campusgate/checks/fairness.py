@@ -101,7 +101,9 @@ class Answer:
             details += comparison_blocks(self.comparison, self.question.meaning)
         details += audit_blocks(self.audit, self.model, self.question.meaning)
         result = self.result.model_copy(update={"details": details})
-        write_text(path, render("fairness.html", file=self.file.name, gates=[result]))
+        write_text(
+            path, render("findings.html", title=f"Fairness audit of {self.file.name}", gates=[result], blocks=[])
+        )
 
 
 def audit_scores(

@@ -70,7 +70,7 @@ def cross_validated(
     matrix: np.ndarray, outcome: np.ndarray, courses: np.ndarray, students: np.ndarray, seed: int
 ) -> pd.DataFrame:
     """Each row's chance of the outcome, by model."""
-    chances = {name: np.empty(len(outcome)) for name in five_models(*matrix.shape, seed)}
+    chances = {name: np.empty(len(outcome)) for name in five_models(len(matrix), matrix.shape[1], seed)}
 
     def fit(split: tuple[np.ndarray, np.ndarray]) -> None:
         train, test = split

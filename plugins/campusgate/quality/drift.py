@@ -74,7 +74,7 @@ def changes(before: Profile, now: Profile, rules: SourceRules) -> list[Change]:
 
 
 def _start(before: Profile, now: Profile) -> Iterator[Change]:
-    """A history is left behind when its source's `path` changes."""
+    """Accumulated activity that now begins later has lost its first days."""
     if before.since and now.since and now.since > before.since:
         yield Change("first day of activity", str(before.since), str(now.since), True)
 

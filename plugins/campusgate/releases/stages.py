@@ -109,6 +109,7 @@ def ingest(release: Release, url_of: "UrlOf | None" = None, before_reading: Call
                 spec.sources,
                 release.workspace,
                 policy.sources,
+                name=spec.name,
                 tolerated=tolerated,
                 url_of=url_of,
                 before_reading=before_reading,
