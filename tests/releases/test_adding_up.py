@@ -140,6 +140,20 @@ def test_other_ids_hide_no_subtraction(send, students, ids):
     assert len(shown(send(later, BOTH, publish=False))) == 1190
 
 
+@pytest.mark.parametrize("guise", ["another column changes", "renamed"])
+def test_one_leaver_shows_in_the_totals_of_their_town(send, students, guise):
+    """Many leave town B, so the whole file's totals hide the one who leaves town A."""
+    first, spec = send(students, BOTH), BOTH
+    later = students[(students["town"] != "B") | (students.index > 400)].iloc[1:]
+    if guise == "renamed":
+        later, spec = later.rename(columns={"town": "city"}), BY_TOWN | {"quasi_identifiers": "city", "sensitive": []}
+    else:
+        later = later.assign(effort=np.random.default_rng(0).integers(0, 4, len(later)))
+    assert_stopped(send(later, spec, name="another", publish=False), "subtracted")
+    gone = shown(first).drop(shown(send(later, spec | {"fit_to_earlier": True})).index)
+    assert (gone["town"] == "A").sum() >= 10
+
+
 def test_another_cohort_is_not_taken_for_the_same_students(send, students):
     drawn = students.sample(frac=1, random_state=0)
     send(drawn.head(600), BOTH)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from campusgate.anonymity.adding_up.lining_up import named_like
 from campusgate.anonymity.adding_up.links import Links
 from campusgate.anonymity.adding_up.pairs import Pair, any_bits
 from campusgate.anonymity.adding_up.shown import Shown
@@ -35,10 +36,9 @@ class Overlay:
         luck = pd.util.hash_pandas_object(new.loose_keys["student_id"], index=False).to_numpy()
         reluctance = np.lexsort((luck, new.classes, -sizes)).argsort()
         self.new, self.k, self.reluctance = new, k, reluctance
+        held = [named_like(old, new) for old in held if len(old.rows)]
         self.pairs = [
-            Pair(old, new, k, numbered, reluctance)
-            for old in reversed(held)
-            if len(old.rows) and old.names.keys() & new.names.keys()
+            Pair(old, new, k, numbered, reluctance) for old in reversed(held) if old.names.keys() & new.names.keys()
         ]
         linked = [old for old in held if old.codes.isin(new.codes).any()]
         self.links = Links(linked, new, k, reluctance) if linked else None

@@ -1,5 +1,9 @@
 """A new release beside one earlier release: joined to it, and subtracted from it."""
 
+from collections.abc import Set
+from functools import cached_property
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
@@ -64,7 +68,7 @@ class Pair:
             chosen = [numbers[both] for name, numbers in columns.items() if (name in self.outcomes) == outcomes]
             return combined(np.zeros_like(both), *chosen)
 
-        values = over(alike, outcomes=True)
+        values, once = over(alike, outcomes=True), np.ones(self.split, dtype=int)
         ways = [
             (over(self.labels, outcomes=False), over(self.labels, outcomes=True)),
             (over(alike, outcomes=False), values),
@@ -74,12 +78,33 @@ class Pair:
         identities = [self.students[both], None] if self._renumbered(rows) else [self.students[both]]
         for blocks, counted in ways:
             for students in identities:
-                found = subtract(
-                    blocks, counted, students, np.ones(self.split, dtype=int), self.k, self.reluctance[rows]
-                )
+                found = subtract(blocks, counted, students, once, self.k, self.reluctance[rows])
                 if found.students:
                     return found
+        for names in self._margins(alike.keys()):
+            part = {name: alike[name] for name in names}
+            blocks, counted = over(part, outcomes=False), over(part, outcomes=True)
+            if (found := subtract(blocks, counted, self.students[both], once, self.k, self.reluctance[rows])).students:
+                return found
         return NOBODY
+
+    def _margins(self, names: Set[str]) -> list[list[str]]:
+        """A column in which many students have moved hides few changes only until it is left out of the totals."""
+        moving = sorted(names & self._moving)
+        counts = ({0, 1, len(moving) - 1} if self.new.records else {0}) & set(range(len(moving)))
+        margins = [[*(names - self._moving), *some] for count in sorted(counts) for some in combinations(moving, count)]
+        return [margin for margin in margins if self.outcomes.intersection(margin) or not self.outcomes & names]
+
+    @cached_property
+    def _moving(self) -> set[str]:
+        """The columns that differ for some student who is in both releases."""
+        sign = np.where(np.arange(len(self.students)) < self.split, -1, 1)
+        stayed = np.isin(self.students, np.intersect1d(*np.split(self.students, [self.split])))
+        return {
+            name
+            for name, ranges in self.ranges.items()
+            if np.bincount(combined(self.students, ranges)[stayed], sign[stayed]).any()
+        }
 
     def allows(self, name: str, bits: np.ndarray) -> np.ndarray:
         """For each new row, the values that its student's earlier class holds. `bits` has a bit for each row's own."""
