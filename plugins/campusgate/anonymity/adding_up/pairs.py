@@ -99,7 +99,7 @@ class Pair:
     def _moving(self) -> set[str]:
         """The columns that differ for some student who is in both releases."""
         sign = np.where(np.arange(len(self.students)) < self.split, -1, 1)
-        stayed = np.isin(self.students, np.intersect1d(*np.split(self.students, [self.split])))
+        stayed = np.isin(self.students, np.intersect1d(self.students[sign < 0], self.students[sign > 0]))
         return {
             name
             for name, ranges in self.ranges.items()

@@ -39,8 +39,8 @@ def _stored(case: Case, keys: pd.DataFrame) -> list[str]:
     ]
     path = workspace.folder("codes") / f"{digest(recipient)[:16]}.json"
     with workspace.lock(f"codes-{path.stem}"):
-        stored = read_stored(path, CODES_FORMAT) if path.exists() else {"format": CODES_FORMAT, "codes": {}}
-        if new := [owner for owner in owners if owner not in stored["codes"]]:
-            stored["codes"].update(zip(new, random_codes(len(new)), strict=True))
-            write_text(path, json.dumps(stored))
-    return [stored["codes"][owner] for owner in owners]
+        codes: dict[str, str] = read_stored(path, CODES_FORMAT)["codes"] if path.exists() else {}
+        if new := [owner for owner in owners if owner not in codes]:
+            codes.update(zip(new, random_codes(len(new)), strict=True))
+            write_text(path, json.dumps({"format": CODES_FORMAT, "codes": codes}))
+    return [codes[owner] for owner in owners]
