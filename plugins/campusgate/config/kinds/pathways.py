@@ -20,6 +20,7 @@ RESERVED = {
     "held_out",
 }
 RESERVED |= {"enrolled", "next", "away", "ended", "decides"}  # nodes of the paper's network
+MOST_DELTA = 1e-4  # of one release, and of all the releases about one student
 
 
 class Exit(Settings):
@@ -58,7 +59,7 @@ class PathwaysOptions(ReleaseOptions):
     readiness: dict[Text, Readiness] = Field(default_factory=dict)
     mathematics: OneOrMore[Text] = Field(default=["MATH", "MAT", "MTH", "Mathematics"])  # subjects
     epsilon: float | None = Field(None, ge=0.1, le=50)
-    delta: float = Field(1e-7, ge=1e-10, le=1e-4)
+    delta: float = Field(1e-7, ge=1e-10, le=MOST_DELTA)
     public: Public = Public()
 
     @model_validator(mode="after")

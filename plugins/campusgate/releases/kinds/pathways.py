@@ -80,12 +80,13 @@ def build(case: Case) -> Draft:
             f"The data is ({plan.epsilon:g}, {plan.delta:g})-differentially private for each student's whole record, "
             "and so is every figure in this sheet. The decision to release it is outside that guarantee."
         )
+        draft.private[budget.COHORT] = real.students[["student_id"]]
     real = replace(real, students=real.students.assign(**{HELD_OUT: control}))
     counted = real.from_entry(reference.calendar_, reference.schema_.terms)
-    draft.private = {table: getattr(counted, table) for table in TABLES}
+    draft.private |= {table: getattr(counted, table) for table in TABLES}
     draft.private |= {MODEL: synthesiser.to_json(), SCHEMA: reference.schema_.model_dump_json()}
     draft.details.insert(0, _cohort_note(counted.students, reference.schema_.terms, case.limits.k))
-    draft.details += _entry_notes(real)
+    draft.details += _calendar_notes(real)
     return draft
 
 
@@ -98,15 +99,21 @@ def _cohort_note(real: pd.DataFrame, terms: int, k: int) -> Note:
     )
 
 
-def _entry_notes(real: Histories) -> list[Block]:
-    entrants = real.attendance.groupby("student_id")["term"].min().value_counts().sort_index()
-    if len(entrants) < 3 or entrants.iloc[0] <= 2 * entrants.iloc[1:].max():
-        return []
-    text = (
-        "Far more students begin in the export's first term than in any other, so many were probably under way already "
-        "and pass as new. To leave them out, start `where: {term: {from: ...}}` a term later."
-    )
-    return [Note(text=text)]
+def _calendar_notes(real: Histories) -> list[Block]:
+    attended, texts = real.attendance.drop_duplicates(), []
+    entrants = attended.groupby("student_id")["term"].min().value_counts().sort_index()
+    if len(entrants) > 2 and entrants.iloc[0] > 2 * entrants.iloc[1:].max():
+        texts.append(
+            "Far more students begin in the export's first term than in any other, so many were probably under way "
+            "already and pass as new. To leave them out, start `where: {term: {from: ...}}` a term later."
+        )
+    sizes = attended["term"].value_counts().sort_index()
+    if ((2 * sizes < sizes.shift(1)) & (2 * sizes < sizes.shift(-1))).any():
+        texts.append(
+            "Some terms have far fewer students than the terms on either side, as summers do. They count like any "
+            "other term, so most pathways have a gap there. To leave them out, name them in `skip_terms`."
+        )
+    return [Note(text=text) for text in texts]
 
 
 def _public_notes(case: Case, options: PathwaysOptions) -> list[Block]:
@@ -133,9 +140,11 @@ def _budget_note(case: Case, options: PathwaysOptions, real: Histories) -> Block
     limit = case.limits.epsilon_budget
     if options.epsilon > limit:
         raise BadInput(f"release.epsilon: more than the whole `epsilon_budget` of {limit:g}; lower it.")
-    taken = budget.committed(Release(case.id, case.snapshot.workspace), list(real.students["student_id"]))
-    fits = "" if taken + options.epsilon <= limit + budget.ROUNDING else " That is too much: approval will be refused."
+    release = Release(case.id, case.snapshot.workspace)
+    taken = budget.committed(release, list(real.students["student_id"]))
+    reason = budget.shortfall(release, options, taken)
+    warning = f" Approval will be refused. {reason}" if reason else ""
     return Note(
-        text=f"These students have a budget of {limit:g} for epsilon. Other releases have taken {taken:g} of it, and "
-        f"this one would take {options.epsilon:g}.{fits}"
+        text=f"These students have a budget of {limit:g} for epsilon. Other releases have taken {taken.epsilon:g} "
+        f"of it, and this one would take {options.epsilon:g}.{warning}"
     )
