@@ -17,6 +17,7 @@ MOST_TARGETS = 3000  # on each side of an attack
 MOST_RELEASED = 100_000  # that attribute inference and singling out read; the search for copied students reads all
 MOST_SECRETS = 4
 CLOSE = 0.7  # of the distance to the second nearest student
+CLOSER = 0.5  # of the distance to the nearest other student, since the released may far outnumber the real
 ACCUSED = 0.05  # the share of the control that membership inference wrongly accuses
 CONFIDENT = 0.1  # the share of the control about which attribute inference ventures a guess
 COPIES, NEAR_COPIES, COPIED = "Copies", "Distance to the closest record", "Students copied"
@@ -40,9 +41,9 @@ class Attack:
 
 
 def run_attacks(training: Pathways, control: Pathways, released: Pathways, seed: int) -> list[Attack]:
-    random = np.random.default_rng(seed)
-
-    copied = _copied(training, control, released, random)
+    random, real = np.random.default_rng(seed), facts(training)
+    weights = rarity(real)
+    copied = _copied(training, control, released, real, weights, random)
 
     def some(pathways: Pathways, most: int) -> Pathways:
         return pathways[random.permutation(len(pathways))[:most]]
@@ -52,8 +53,7 @@ def run_attacks(training: Pathways, control: Pathways, released: Pathways, seed:
         some(control, MOST_TARGETS),
         some(training, MOST_TARGETS),
     )
-    real, invented, unseen, targets = map(facts, (training, released, control, members))
-    weights = rarity(real)
+    invented, unseen, targets = map(facts, (released, control, members))
     return [
         *_copying(invented[:MOST_TARGETS], unseen, real, weights),
         copied,
@@ -81,17 +81,27 @@ def _copying(
     ]
 
 
-def _copied(training: Pathways, control: Pathways, released: Pathways, random: np.random.Generator) -> Attack:
+def _copied(
+    training: Pathways,
+    control: Pathways,
+    released: Pathways,
+    real: sparse.csr_array,
+    weights: np.ndarray,
+    random: np.random.Generator,
+) -> Attack:
     """Counted among the real students, so that a leak cannot hide among a great many invented records."""
-    real = patterns(np.vstack([training.as_rows(), control.as_rows()]))
-    alone = np.split(np.bincount(real)[real] == 1, [len(training)])
+    pattern = patterns(np.vstack([training.as_rows(), control.as_rows()]))
+    alone = np.split(np.bincount(pattern)[pattern] == 1, [len(training)])
     distinct = facts(released[np.unique(patterns(released.as_rows()), return_index=True)[1]])
-    weights, hits = rarity(facts(training)), []
+    hits = []
     for side, is_alone in zip((training, control), alone, strict=True):
         targets = random.permutation(len(side))[:MOST_TARGETS]
-        found = nearest(facts(side[targets]), distinct, weights)
-        hits.append(is_alone[targets] & (found.distance < CLOSE * found.next_distance))
-    return Attack(COPIED, "One record is much closer than any other to a student who is like no other", *hits)
+        found, peers = (nearest(facts(side[targets]), among, weights) for among in (distinct, real))
+        # Two rough copies of a student hide each other, but both are far closer than any other real student is.
+        peer = peers.next_distance if side is training else peers.distance
+        hits.append(is_alone[targets] & (found.distance < np.maximum(CLOSE * found.next_distance, CLOSER * peer)))
+    success = "A student like no other is much closer to one record than to the next, or than to any other student"
+    return Attack(COPIED, success, *hits)
 
 
 def _membership(

@@ -119,7 +119,7 @@ def _steps(side: Pathways) -> pd.DataFrame:
     if schema.exit is not None:
         ends = np.isin(side.termly[:, :, schema.exit], schema.exit_levels).cumsum(axis=1) > 0
     columns = {
-        f"Term {term + 1}": pd.Categorical.from_codes(
+        str(term + 1): pd.Categorical.from_codes(
             np.where(side.enrolled[:, term], ~_all_passed(side, term), 2 + ends[:, term]), categories=pd.Index(states)
         )
         for term in terms
@@ -152,6 +152,7 @@ def _draw_flows(axes: Any, table: pd.DataFrame, k: int) -> None:
         if any(sizes):
             axes.bar(range(len(sizes)), sizes, 0.12, [top[state] for top in tops], color=COLOURS[state], label=name)
     axes.set(xticks=range(len(heights)), xticklabels=table.columns[: len(heights)], yticks=[], ylim=(1 + 5 * GAP, 0))
+    axes.set_xlabel("Term")
     axes.spines[["left", "bottom"]].set_visible(False)
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=4, columnspacing=0.8, handlelength=1)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=4, columnspacing=0.8, handlelength=1)

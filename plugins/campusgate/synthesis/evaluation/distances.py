@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from campusgate.learning.parallel import side_by_side
 from campusgate.learning.trees import as_matrix, fit_trees
 from campusgate.synthesis.evaluation.profiles import profile, stages
 from campusgate.synthesis.pathways import EMPTY, Pathways
@@ -31,16 +32,19 @@ def discriminate(real: Pathways, synthetic: Pathways, seed: int) -> tuple[Estima
     random, count = np.random.default_rng(seed), min(len(real), len(synthetic), MOST_JUDGED)
     table = pd.concat([profile(side[random.permutation(len(side))[:count]]) for side in (real, synthetic)])
     labels = np.arange(2 * count) >= count
-    (matrix, categories), chances, models = as_matrix(table), np.zeros(2 * count), []
-    for fold in range(FOLDS):
+    (matrix, categories), chances = as_matrix(table), np.zeros(2 * count)
+
+    def gains_of(fold: int) -> np.ndarray:
         tested = np.arange(2 * count) % count % FOLDS == fold
-        models.append(fit_trees(matrix[~tested], categories, labels[~tested], seed, learning_rate=0.1, max_bin=63))
-        chances[tested] = models[-1].predict(matrix[tested])
+        trees = fit_trees(matrix[~tested], categories, labels[~tested], seed, learning_rate=0.1, max_bin=63)
+        chances[tested] = trees.predict(matrix[tested], num_threads=1)
+        return trees.feature_importance("gain")
+
+    gains = pd.Series(sum(side_by_side(gains_of, range(FOLDS))), index=table.columns)
     # DeLong's interval, from each student's standing among the other side.
     ranks = rankdata(chances)
     standing = [(ranks[side] - rankdata(chances[side])) / count for side in (labels, ~labels)]
     auc, margin = standing[0].mean(), 1.96 * np.sqrt(sum(side.var() for side in standing) / count)
-    gains = pd.Series(sum(model.feature_importance("gain") for model in models), index=table.columns)
     return Estimate(auc, max(auc - margin, 0), min(auc + margin, 1)), list(gains.nlargest(3).index)
 
 

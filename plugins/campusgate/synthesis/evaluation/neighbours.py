@@ -1,12 +1,12 @@
 """Pathways as sets of facts, and the nearest of one lot of them to each of another."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from scipy import sparse
 
+from campusgate.learning.parallel import side_by_side
 from campusgate.synthesis.pathways import EMPTY, Pathways
 
 
@@ -58,8 +58,7 @@ def nearest(queries: sparse.csr_array, among: sparse.csr_array, weights: np.ndar
         return _nearest(part.indptr.astype(np.int64), part.indices.astype(np.int64), *index, weights, sizes)
 
     half = queries.shape[0] // 2
-    with ThreadPoolExecutor(2) as pool:
-        who, *distances = np.vstack(list(pool.map(search, [queries[:half], queries[half:]]))).T
+    who, *distances = np.vstack(side_by_side(search, [queries[:half], queries[half:]])).T
     return Nearest(who.astype(int), *(distance.round(4).clip(0) for distance in distances))
 
 

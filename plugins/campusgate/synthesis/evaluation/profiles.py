@@ -38,7 +38,7 @@ def stages(pathways: Pathways) -> dict[str, np.ndarray]:
     before = [at for at in range(len(schema.termly)) if at not in schema.results]
     groups = {
         "Demographics": pathways.fixed,
-        "Readiness": pathways.termly[:, 0, before],
+        "Readiness" if schema.readiness else "Start of term": pathways.termly[:, 0, before],
         "Course choice": grades != EMPTY,
         "Course grades": grades,
         "Enrolment outcome": np.hstack([pathways.termly[:, 0, schema.results], pathways.enrolled[:, 1:2]]),
