@@ -109,4 +109,4 @@ def test_the_kernels_gradient_agrees_with_autograd():
             logits = logits + weights[design.rows[shared_row + at, 0] + states.astype(int)]
         likelihood += logits.log_softmax(0)[int(design.picks[pick])] if picks else 0
     likelihood.backward()
-    assert gradients.sum(start, np.arange(12), np.random.default_rng(0))[0] == pytest.approx(weights.grad, abs=1e-3)
+    assert gradients.sum(start, np.arange(12), np.arange(2))[0] == pytest.approx(weights.grad, abs=1e-3)

@@ -7,19 +7,20 @@ from scipy import stats
 
 from campusgate.synthesis.census import holdings
 from campusgate.synthesis.logistic.training import Gradients
-from campusgate.synthesis.privacy import noise
+from campusgate.synthesis.pathways import Pathways
+from campusgate.synthesis.privacy import associations, noise
 from campusgate.synthesis.privacy.accounting import Plan
 from campusgate.synthesis.privacy.audit import canaries, empirical_epsilon
 from campusgate.synthesis.privacy.census import PrivateCensus
-from campusgate.synthesis.privacy.descent import SCALES, Private
+from campusgate.synthesis.privacy.descent import Private
 
 PLAN = Plan(epsilon=1, delta=1e-7, sampling_rate=0.2, steps=40)
 
 
-def regime():
-    return Private(
-        PLAN.training_deviation, 100, steps=PLAN.steps, sampling_rate=PLAN.sampling_rate, bounds=np.full(5, 0.1)
-    )
+def regime(plan=PLAN):
+    private = Private(plan, 100)
+    private.bounds = np.full(5, 0.1)
+    return private
 
 
 def test_noise_is_normal_and_owes_nothing_to_a_seed():
@@ -43,11 +44,47 @@ def test_the_accountant_agrees_with_the_exact_gaussian_mechanism():
 
 
 def test_one_student_moves_a_step_by_one_at_most():
-    gradients, random = Gradients(canaries(5)[:1], 8, SCALES), np.random.default_rng(0)
+    private, random = regime(replace(PLAN, sampling_rate=1, steps=1)), np.random.default_rng(0)
+    private.deviation, private.bounds = 0, np.full(5, 1e-3)
+    gradients, _ = private.begin(canaries(5)[:1], random)
+    gradients.scales[:] = random.uniform(0, 3, len(gradients.scales))
     for size in (0, 1, 100):
         parameters = random.normal(0, size, len(gradients.scales)).astype(np.float32)
-        step = Private(0, 1, sampling_rate=1, bounds=np.full(5, 1e-3)).noisy_sums(gradients, parameters, random)[0]
+        step = private.noisy_sums(gradients, parameters)[0]
         assert 0.3 < np.linalg.norm(step) <= np.sqrt(0.98) + 1e-5
+
+
+def test_one_student_costs_the_associations_what_the_accounts_say(monkeypatch):
+    """Each sum is recorded with and without a student of many courses, while its noisy answer is held the same."""
+    pathways, answers, runs = two_plans(400), [], []
+    pathways.courses[-1, :, 0] = np.arange(12)
+    noisy = associations._noisy
+
+    def recording(sums, deviation):
+        runs[-1].append((np.triu(sums) if not runs[-1] else sums) / deviation)
+        answers.append(noisy(sums, deviation))
+        return answers[len(runs[-1]) - 1]
+
+    monkeypatch.setattr(associations, "_noisy", recording)
+    for side in (pathways, pathways[:-1]):
+        runs.append([])
+        associations.associations(side, 3, 1, np.random.default_rng(0))
+    assert sum(((one - other) ** 2).sum() for one, other in zip(*runs, strict=True)) == pytest.approx(1)
+
+
+def two_plans(count):
+    """Students take four of courses 0 to 7 or of 8 to 15, and a third of them take both 16 and 17."""
+    random, pathways = np.random.default_rng(0), Pathways.blank(canaries(18).schema, count)
+    pathways.courses[:, :4, 0] = random.random((count, 8)).argsort(axis=1)[:, :4] + np.arange(count)[:, None] % 2 * 8
+    pathways.courses[::3, 4:6, 0] = 16, 17
+    return pathways
+
+
+def test_tied_courses_and_types_are_found_through_the_noise():
+    found = associations.associations(two_plans(12_000), 6, 2, np.random.default_rng(0))
+    assert np.argwhere(found.tied).tolist() == [[16, 17], [17, 16]]
+    contrast = found.leanings[:, :8].mean(axis=1) - found.leanings[:, 8:16].mean(axis=1)
+    assert contrast.max() > 1 > -1 > contrast.min()
 
 
 def test_the_audit_stays_below_the_claim():
@@ -62,8 +99,8 @@ def test_the_audit_catches_a_build_without_noise(monkeypatch):
 def test_the_audit_catches_a_build_without_clipping(monkeypatch):
     clipped = Gradients.sum
 
-    def unclipped(self, parameters, students, random, bounds):
-        total, over = clipped(self, parameters, students, random)
+    def unclipped(self, parameters, students, seeds, bounds):
+        total, over = clipped(self, parameters, students, seeds)
         return total / bounds[self.parts], over
 
     monkeypatch.setattr(Gradients, "sum", unclipped)

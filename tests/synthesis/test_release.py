@@ -54,7 +54,7 @@ def test_synthetic_students_pass_and_leave_in_canonical_shape(made):
     assert {"students.csv", "enrollments.csv", "student_terms.csv"} < set(institution.delivered())
 
 
-@pytest.mark.parametrize("leak", ["copies", "noisy copies", "a few among many", "diluted"])
+@pytest.mark.parametrize("leak", ["copies", "noisy copies", "a few among many", "diluted", "diluted pairs"])
 def test_real_students_with_fresh_ids_are_blocked(made, leak):
     sides, random = Comparison.of(made[1].case()), np.random.default_rng(0)
     leaked = sides.training[random.permutation(len(sides.training))[:1500]]
@@ -65,12 +65,21 @@ def test_real_students_with_fresh_ids_are_blocked(made, leak):
     elif leak == "a few among many":
         for part in ("fixed", "enrolled", "termly", "courses", "grades"):
             getattr(leaked, part)[100:] = getattr(sides.released, part)[100:]
-    elif leak == "diluted":
-        invented = model_of(made[1]).model_.sample(15_000, random)
+    elif leak.startswith("diluted"):
+        invented, count = model_of(made[1]).model_.sample(15_000, random), 100
+        if leak == "diluted pairs":
+            leaked, count = leaked[np.tile(np.arange(75), 2)], 150
+            leaked.fixed[:75, 0] ^= 1
+            leaked.fixed[75:, 1] ^= 1
         for part in ("fixed", "enrolled", "termly", "courses", "grades"):
-            getattr(invented, part)[:100] = getattr(leaked, part)[:100]
+            getattr(invented, part)[:count] = getattr(leaked, part)[:count]
         leaked = invented
     assert memorisation.check(offering(made[1], leaked)).verdict == "fail"
+
+
+def test_many_more_synthetic_students_than_real_ones_are_no_leak(made):
+    invented = model_of(made[1]).model_.sample(30_000, np.random.default_rng(0))
+    assert memorisation.check(offering(made[1], invented)).verdict == "pass"
 
 
 def test_independent_columns_are_flagged(made):
@@ -121,9 +130,10 @@ def test_a_contradictory_spec_is_refused(institution, wrong):
 
 
 def small_college(institution, prefix="S"):
-    """Terms without courses, and a value that two students hold."""
+    """Terms without courses, a value that two students hold and one that forty do."""
     random, ids = np.random.default_rng(0), [f"{prefix}{number:05d}" for number in range(4000)]
     students = pd.DataFrame({"student_id": ids, "gender": [*random.choice(["F", "M"], 3998), "Quirk", "Quirk"]})
+    students.loc[:39, "gender"] = "X"
     terms = pd.DataFrame({"student_id": ids * 2, "term": np.repeat([1, 2], 4000)})[:7000]
     return institution.sources(students=students, student_terms=terms.assign(major=random.choice(["a", "b"], 7000)))
 
@@ -152,15 +162,26 @@ def test_the_budget_is_reserved_spent_and_never_overdrawn(institution, monkeypat
     institution.approve(loser, ["cai"])
     releases.publish(loser)
     assert [(charge.release, charge.spent) for charge in budget.charges(loser.ledger.records())] == [(loser.id, True)]
-    assert budget.committed(winner, ["S00001"]) == 6
-    assert budget.committed(winner, ["T00001"]) == 0
+    assert budget.committed(winner, ["S00001"]) == (6, 1e-7)
+    assert budget.committed(winner, ["T00001"]) == (0, 0)
     with pytest.raises(Refused, match="4 is left"):
         budget.reserve(winner)
+    small = winner.spec.release.model_copy(update={"epsilon": 1})
+    assert budget.shortfall(winner, small, budget.Taken(6, 9e-5)) == ""
+    assert "Lower `delta`" in budget.shortfall(winner, small, budget.Taken(6, 1e-4))
     renumbered = releases.request(institution.spec(small_college(institution, "T"), private), institution.workspace)
     releases.ingest(renumbered)
-    assert budget.committed(renumbered, ["T00001"]) == 6
+    assert budget.committed(renumbered, ["T00001"]).epsilon == 6
     (institution.workspace.folder("budget") / f"{loser.id}.txt").unlink()
-    assert budget.committed(winner, ["T00001"]) == 6
+    assert budget.committed(winner, ["T00001"]).epsilon == 6
+
+
+def test_a_group_that_privacy_pools_is_flagged(institution):
+    """At this epsilon, forty holders are over five deviations of the noise short of being named."""
+    private = {"kind": "pathways", "attributes": ["gender", "major"], "epsilon": 0.5}
+    release = institution.run(small_college(institution), private)
+    assert "X" not in set(release.candidate.read("students")["gender"])
+    assert "No synthetic student has this gender: X" in release.result("fidelity").summary
 
 
 def test_the_epsilon_command_plots_and_releases_nothing(institution):

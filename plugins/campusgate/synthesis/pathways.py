@@ -10,7 +10,7 @@ from campusgate.synthesis.histories import OBSERVED, Histories
 from campusgate.synthesis.schema import Schema
 
 EMPTY = -1
-CHUNK = 10_000  # students whose working arrays are held at once
+CHUNK = 5000  # students whose working arrays are held at once
 
 
 def pooled_course(place: int) -> str:

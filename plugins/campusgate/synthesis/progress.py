@@ -21,7 +21,7 @@ class Progress:
         self.last_grades = np.full((count, self.schema.max_load), EMPTY, dtype=np.int16)
         self.grades_before = self.last_grades.copy()
         self.termly = np.full((count, len(self.schema.termly)), EMPTY, dtype=np.int16)
-        self.failed, self.withdrawn, self.attended = np.zeros((3, count), dtype=np.float32)
+        self.topped, self.failed, self.withdrawn, self.attended = np.zeros((4, count), dtype=np.float32)
         self.away = np.zeros(count, dtype=int)  # terms since the latest one attended
         self.ended = np.zeros(count, dtype=bool)
 
@@ -49,6 +49,7 @@ class Progress:
         self.grades_before[here] = self.last_grades[here]
         self.last_grades[here] = pathways.grades[here, term]
         self.termly[here] = pathways.termly[here, term]
+        self.topped += schema.tops[pathways.grades[:, term]].sum(axis=1)
         self.failed += schema.failures[pathways.grades[:, term]].sum(axis=1)
         self.withdrawn += schema.withdrawals[pathways.grades[:, term]].sum(axis=1)
         self.attended += here

@@ -138,5 +138,9 @@ class Schema(BaseModel):
         return np.array([*(not (grade.passed or grade.withdrew) for grade in self.grades), False])
 
     @cached_property
+    def tops(self) -> np.ndarray:
+        return np.append(self.merits[:-1] == self.merits[:-1].max(), False)
+
+    @cached_property
     def merits(self) -> np.ndarray:
         return np.array([*(grade.merit for grade in self.grades), 0], dtype=np.float32)

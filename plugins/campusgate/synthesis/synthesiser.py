@@ -117,5 +117,4 @@ class Synthesiser:
             return LogisticModel(random_state=self.random_state)
         from campusgate.synthesis.privacy.descent import Private
 
-        regime = Private(plan.training_deviation, self.students_, steps=plan.steps, sampling_rate=plan.sampling_rate)
-        return LogisticModel(regime=regime)
+        return LogisticModel(regime=Private(plan, self.students_))

@@ -12,6 +12,14 @@ PARTS: tuple[Part, ...] = get_args(Part)
 TOGETHER, PLACES_LEFT = "also this term", "places left"
 UNLISTED = {"shared", "type", "trait"}  # roles that the kernel finds by itself
 PLACES = ["1", "2", "3", "4+"]
+KINDS = {
+    "choices": np.int32,  # how many each student makes
+    "sizes": np.int32,  # each choice's variable, and how many features, picks and states it has
+    "feature_rows": np.int32,
+    "feature_values": np.float32,
+    "picks": np.int16,
+    "states": np.uint8,
+}
 
 
 @dataclass(frozen=True)
@@ -47,9 +55,33 @@ class Design(NamedTuple):
 def design_of(pathways: Pathways, types: int, roles: set[Role]) -> tuple[Design, list[Block]]:
     """Parents whose role is not among `roles` are left out of the model."""
     recorder = _Recorder(roles)
+    # A bytearray grows in place, where joining the chunks at the end would need twice the memory.
+    stored = {name: bytearray() for name in KINDS}
     for chunk in pathways.chunks():
         walk(chunk[np.arange(len(chunk))], types, recorder)
-    return recorder.design(), list(recorder.blocks.values())
+        for name, array in recorder.by_student(len(chunk)).items():
+            stored[name] += array.astype(KINDS[name], copy=False).tobytes()
+    whole = {name: np.frombuffer(stored[name], kind) for name, kind in KINDS.items()}
+    variable, features, picks, states = whole.pop("sizes").reshape(-1, 4).T
+    choices = np.empty((len(variable), 6), dtype=np.int64)
+    for at, column in enumerate([variable, features, features, picks, picks, states]):
+        choices[:, at] = _starts(column) if at % 2 else column
+    blocks = list(recorder.blocks.values())
+    heights = [block.shape[0] for block in blocks]
+    widths = np.repeat([block.shape[1] for block in blocks], heights)
+    parts = np.repeat([PARTS.index(block.part) for block in blocks], heights)
+    design = Design(
+        first_choice=np.append(0, whole.pop("choices").cumsum()),
+        choices=choices,
+        variables=np.array(list(recorder.variables.values()), dtype=np.int64),
+        rows=np.column_stack([_starts(widths), widths, parts]),
+        **whole,
+    )
+    return design, blocks
+
+
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    return sizes.cumsum(dtype=np.int64) - sizes
 
 
 class _Recorder:
@@ -57,55 +89,42 @@ class _Recorder:
         self.roles = roles
         self.blocks: dict[tuple[str, str], Block] = {}
         self.variables: dict[str, list[int]] = {}
-        self.parts: dict[str, list[np.ndarray]] = {
-            name: [] for name in ("students", "choices", "feature_rows", "feature_values", "picks", "states")
-        }
-        self.first_student = self.students = self.row_count = self.features = self.picks = self.states = 0
-
-    def begin(self, count: int) -> None:
-        self.first_student, self.students = self.students, self.students + count
+        self.row_count = 0
+        self.found: list[tuple[np.ndarray, ...]] = []
 
     def choose(self, choice: Choice, recorded: np.ndarray) -> np.ndarray:
         parents = [parent for parent in choice.parents if parent.role in self.roles]
         if choice.variable not in self.variables:
             self._lay_out(choice, parents)
-        count, shared = len(choice.who), [parent.values for parent in parents if parent.role == "shared"]
+        shared = [parent.values for parent in parents if parent.role == "shared"]
         rows, values = self._features(choice, [parent for parent in parents if parent.role not in UNLISTED])
         present, picks = values != 0, recorded if recorded.ndim == 2 else recorded[:, None]
-        features, picked = present.sum(axis=1), (picks != EMPTY).sum(axis=1)
         states = np.hstack(shared).ravel() if shared else np.empty(0, dtype=np.uint8)
-        columns = [
-            np.full(count, list(self.variables).index(choice.variable)),
-            self.features + features.cumsum() - features,
-            features,
-            self.picks + picked.cumsum() - picked,
-            picked,
-            self.states + np.arange(count) * len(shared) * len(choice.options),
-        ]
-        found = [self.first_student + choice.who, np.column_stack(columns), rows[present], values[present]]
-        for part, array in zip(self.parts.values(), [*found, picks[picks != EMPTY], states], strict=True):
-            part.append(array)
-        self.features += features.sum()
-        self.picks += picked.sum()
-        self.states += len(states)
+        variable, picked = list(self.variables).index(choice.variable), picks != EMPTY
+        counts = variable, present.sum(axis=1), picked.sum(axis=1), len(shared) * len(choice.options)
+        sizes = np.column_stack(np.broadcast_arrays(*counts))
+        self.found.append((choice.who, sizes, rows[present], values[present], picks[picked], states))
         return recorded
 
-    def design(self) -> Design:
-        whole = {name: np.concatenate(arrays) for name, arrays in self.parts.items()}
-        blocks = list(self.blocks.values())
-        heights = [block.shape[0] for block in blocks]
-        widths = np.repeat([block.shape[1] for block in blocks], heights)
-        parts = np.repeat([PARTS.index(block.part) for block in blocks], heights)
-        return Design(
-            first_choice=np.append(0, np.bincount(whole["students"], minlength=self.students).cumsum()),
-            choices=whole["choices"][np.argsort(whole["students"], kind="stable")].astype(np.int64),
-            variables=np.array(list(self.variables.values()), dtype=np.int64),
-            feature_rows=whole["feature_rows"],
-            feature_values=whole["feature_values"],
-            picks=whole["picks"].astype(np.int16),
-            states=whole["states"],
-            rows=np.column_stack([widths.cumsum() - widths, widths, parts]),
-        )
+    def by_student(self, count: int) -> dict[str, np.ndarray]:
+        """Hand over a walk's choices with each student's side by side, which the kernel reads faster."""
+        who, sizes, rows, values, picks, states = map(np.concatenate, zip(*self.found, strict=True))
+        self.found, order = [], np.argsort(who, kind="stable")
+
+        def places(lengths: np.ndarray) -> np.ndarray:
+            return np.repeat(_starts(lengths)[order] - _starts(lengths[order]), lengths[order]) + np.arange(
+                lengths.sum()
+            )
+
+        features = places(sizes[:, 1])
+        return {
+            "choices": np.bincount(who, minlength=count),
+            "sizes": sizes[order],
+            "feature_rows": rows[features],
+            "feature_values": values[features],
+            "picks": picks[places(sizes[:, 2])],
+            "states": states[places(sizes[:, 3])],
+        }
 
     def _lay_out(self, choice: Choice, parents: list[Parent]) -> None:
         wanted = [(parent.name, parent.labels, parent.role) for parent in parents]

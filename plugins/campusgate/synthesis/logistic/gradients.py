@@ -84,7 +84,7 @@ def add_gradients(
     weights: np.ndarray,
     factors: np.ndarray,
     types: int,
-    seed: int,
+    seeds: np.ndarray,
     scales: np.ndarray,
     bounds: np.ndarray,
     total: np.ndarray,
@@ -92,10 +92,10 @@ def add_gradients(
 ) -> None:
     """Add the students' gradients to `total`. `factors` is exp(weights), with a row of ones after it.
 
-    With `bounds`, one for each part, a student's gradient is multiplied by its rows' `scales`, and each part is
+    Students past the last of `seeds` carry on from the draws of the one before.
+    With `bounds`, one for each part, a student's gradient is multiplied by the weights' `scales`, and each part is
     divided by its bound or its length, whichever is more. `over` counts the students who were over each bound.
     """
-    np.random.seed(seed)
     choices, variables, rows = design.choices, design.variables, design.rows
     clipping, ones, widest, room = len(bounds) > 0, len(weights), 0, 0
     for student in students:
@@ -110,7 +110,9 @@ def add_gradients(
     own = np.zeros(len(weights), np.float32) if clipping else total
     touched = np.zeros(len(rows), np.int64)
 
-    for student in students:
+    for position, student in enumerate(students):
+        if position < len(seeds):
+            np.random.seed(seeds[position])
         first, last = design.first_choice[student], design.first_choice[student + 1]
 
         # Forwards: keep the odds of every pick, and weigh each type by how well it explains them.
@@ -214,7 +216,10 @@ def _clip_into(
     count = 0
     for row in range(len(rows)):
         if touched[row]:
-            lengths[rows[row, 2]] += scales[row] ** 2 * _dot(own, rows[row, 0], own, rows[row, 0], rows[row, 1])
+            start, width = rows[row, 0], rows[row, 1]
+            for k in range(uint64(width)):
+                own[uint64(start) + k] *= scales[uint64(start) + k]
+            lengths[rows[row, 2]] += _dot(own, start, own, start, width)
             touched[row] = 0
             touched[count] = row
             count += 1
@@ -225,7 +230,7 @@ def _clip_into(
         row = touched[at]
         start, width, part = rows[row, 0], rows[row, 1], rows[row, 2]
         if np.isfinite(lengths[part]):
-            _add(total, start, own, start, width, scales[row] / max(lengths[part], bounds[part]))
+            _add(total, start, own, start, width, 1 / max(lengths[part], bounds[part]))
         for k in range(uint64(width)):
             own[uint64(start) + k] = 0
         touched[at] = 0

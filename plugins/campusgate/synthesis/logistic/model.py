@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from campusgate.errors import BadInput, suggestion
+from campusgate.learning.parallel import side_by_side
 from campusgate.synthesis.logistic.design import PLACES, PLACES_LEFT, TOGETHER
 from campusgate.synthesis.logistic.network import Choice, Parent, walk
-from campusgate.synthesis.logistic.training import Gradients, Plain, Regime, train
+from campusgate.synthesis.logistic.training import Plain, Regime, train
 from campusgate.synthesis.pathways import EMPTY, Pathways
 from campusgate.synthesis.scenario import AS_FITTED, CERTAIN, Scenario, draw, grade_in
 from campusgate.synthesis.schema import Schema
@@ -27,19 +28,25 @@ class LogisticModel:
 
     def fit(self, pathways: Pathways) -> Self:
         regime = self.regime or Plain.for_students(len(pathways))
-        gradients = Gradients(pathways, regime.types, regime.scales)
-        flat = train(gradients, regime, np.random.default_rng(self.random_state)).astype(float).round(4)
-        self.schema_, self.types_ = pathways.schema, regime.types
+        random = np.random.default_rng(self.random_state)
+        gradients, start = regime.begin(pathways, random)
+        flat = train(gradients, start, regime, random).astype(float).round(4)
+        self.schema_, self.types_ = pathways.schema, gradients.types
         self.weights_: dict[str, dict[str, pd.DataFrame]] = {}
         for block in gradients.blocks:
-            start, (height, width) = gradients.design.rows[block.first_row, 0], block.shape
             options = [EVERY_OPTION] if block.role == "shared" else block.options
-            table = flat[start : start + height * width].reshape(len(block.labels), len(options))
+            table = flat[gradients.places(block.variable, block.parent)].reshape(len(block.labels), len(options))
             self.weights_.setdefault(block.variable, {})[block.parent] = pd.DataFrame(table, block.labels, options)
         return self
 
     def sample(self, count: int, random: np.random.Generator, scenario: Scenario = AS_FITTED) -> Pathways:
-        return _Sampler(self, random, scenario).sample(count)
+        pathways = Pathways.entering(self.schema_, count)
+        chunks = pathways.chunks()
+        randoms = random.spawn(len(chunks))
+        side_by_side(
+            lambda at: walk(chunks[at], self.types_, _Sampler(self, randoms[at], scenario)), range(len(chunks))
+        )
+        return pathways
 
     def parents(self, variable: str) -> pd.Series:
         """Each parent's strength: how far it typically moves the log odds, among synthetic students."""
@@ -48,7 +55,7 @@ class LogisticModel:
         if variable not in known:
             raise BadInput(f"The model has no variable {variable!r}; {suggestion(variable, known)}")
         observer = _Observer(self, variable)
-        observer.sample(EXPLAINED_ON)
+        walk(Pathways.entering(self.schema_, EXPLAINED_ON), self.types_, observer)
         return observer.strengths()
 
     def to_dict(self) -> dict[str, Any]:
@@ -79,15 +86,6 @@ class _Sampler:
             for variable, parents in model.weights_.items()
             for parent, table in parents.items()
         }
-
-    def sample(self, count: int) -> Pathways:
-        pathways = Pathways.entering(self.model.schema_, count)
-        for chunk in pathways.chunks():
-            walk(chunk, self.model.types_, self)
-        return pathways
-
-    def begin(self, count: int) -> None:
-        """Nothing is carried from one walk to the next."""
 
     def choose(self, choice: Choice, recorded: np.ndarray) -> np.ndarray:
         logits = np.tile(self.scenario.tilt(choice.variable, choice.options), (len(choice.who), 1))

@@ -52,9 +52,6 @@ class Choice:
 
 
 class Chooser(Protocol):
-    def begin(self, count: int) -> None:
-        """A walk over `count` students starts."""
-
     def choose(self, choice: Choice, recorded: np.ndarray) -> np.ndarray:
         """The options that the students take. `recorded` is what the pathways hold so far."""
 
@@ -62,7 +59,6 @@ class Chooser(Protocol):
 def walk(pathways: Pathways, types: int, chooser: Chooser) -> None:
     """Every variable is visited even if no student reaches it, so the model's shape owes nothing to the students."""
     schema, everyone = pathways.schema, np.arange(len(pathways))
-    chooser.begin(len(pathways))
     known = [Parent("base", ["always"], np.zeros(len(pathways), dtype=int), "base")]
     for at, variable in enumerate(schema.fixed):
         choice = Choice(variable.name, "attributes", variable.labels, everyone, list(known))
@@ -172,8 +168,10 @@ class _Term:
         schema, progress, load = self.schema, self.progress, self.pathways.load[:, self.term]
         usual = np.where(progress.attended, progress.subject_taken.sum(axis=1) / progress.attended.clip(1), EMPTY)
         labels = [f"{half / 2:g}" for half in range(2 * schema.max_load + 1)]
+        lead = np.where(usual < 0, 0, 4 * usual / schema.max_load - 2)
         more = [
             *(replace(parent, role="main") for parent in self._results("last term", progress.last_grades)),
+            _amounts("loads so far", {"mean": lead, "mean, if well known": lead * (1 - 1 / progress.attended.clip(1))}),
             *self._rhythm(),
             Parent("mean load", labels, np.where(usual < 0, EMPTY, (2 * usual).round()).astype(int), "strong"),
         ]
@@ -215,6 +213,7 @@ class _Term:
                 "mean, if well known": 1.5 * overall / (taken + place + 8),
                 "mean this term": this_term / (place + 1.5),
                 "mean in the subject": in_subject / (progress.subject_taken[who, subject] + same_subject.sum(1) + 1.5),
+                "top grades": 1.5 * (progress.topped[who] + schema.tops[so_far].sum(axis=1)) / (taken + place + 1),
                 "failed this term": schema.failures[so_far].sum(axis=1) / (place + 1),
                 "withdrawn this term": schema.withdrawals[so_far].sum(axis=1) / (place + 1),
             }
@@ -222,6 +221,8 @@ class _Term:
             choice = self._choice("grade", "grades", schema.grade.labels, who, [])
             parents = [
                 *choice.parents,
+                # Attributes say most about a student until the student's own grades do.
+                *(_fading(parent, 2 / (taken + place + 3)) for parent in choice.parents if _is_brief_attribute(parent)),
                 Parent("course", schema.course_names, course, "strong"),
                 Parent("subject", schema.subjects, subject),
                 _amounts("grades so far", amounts),
@@ -265,6 +266,15 @@ def _attribute(variable: Variable, levels: np.ndarray, prefix: str = "") -> Pare
     return Parent(
         f"{prefix}attribute {variable.name}", variable.labels, levels, "main" if len(variable.labels) <= 8 else "detail"
     )
+
+
+def _is_brief_attribute(parent: Parent) -> bool:
+    return parent.name.startswith("attribute ") and parent.role == "main"
+
+
+def _fading(parent: Parent, amount: np.ndarray) -> Parent:
+    amounts = {label: amount * (parent.values == level) for level, label in enumerate(parent.labels)}
+    return _amounts(f"{parent.name}, early on", amounts)
 
 
 def _none(parent: Parent) -> np.ndarray:

@@ -3,6 +3,8 @@
 A parent mostly moves whole subjects or levels of difficulty, and moves grades and amounts up or down.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from campusgate.synthesis.logistic.design import Block, Design
@@ -10,9 +12,10 @@ from campusgate.synthesis.schema import Schema
 
 
 class Patterns:
-    def __init__(self, schema: Schema, design: Design, blocks: list[Block]) -> None:
+    def __init__(self, schema: Schema, design: Design, blocks: list[Block], learned: Sequence[np.ndarray] = ()) -> None:
+        """`learned` are further patterns over the courses."""
         self._spans: list[tuple[slice, np.ndarray]] = []
-        for variable, shapes in _shapes(schema).items():
+        for variable, shapes in _shapes(schema, learned).items():
             own = [block for block in blocks if block.variable == variable and block.role != "shared"]
             if own:
                 start, size = design.rows[own[0].first_row, 0], sum(np.prod(block.shape) for block in own)
@@ -28,15 +31,20 @@ class Patterns:
         return rest
 
 
-def _shapes(schema: Schema) -> dict[str, list[np.ndarray]]:
-    def curves(count: int) -> list[np.ndarray]:
-        return [np.linspace(-1, 1, count) ** power for power in range(3)]
+def _shapes(schema: Schema, learned: Sequence[np.ndarray]) -> dict[str, list[np.ndarray]]:
+    def curves(count: int, powers: int = 3) -> list[np.ndarray]:
+        return [np.linspace(-1, 1, count) ** power for power in range(powers)]
 
     shapes = {
         variable.name: curves(len(variable.labels)) for variable in [*schema.fixed, *schema.termly] if variable.numeric
     }
     if schema.courses:
         subjects = [schema.subject_of == subject for subject in range(len(schema.subjects))]
-        shapes["course"] = [*subjects, schema.difficulty == 1, schema.difficulty]
-        shapes["grade"] = [*(schema.merits[:-1] ** power for power in range(3)), schema.withdrawals[:-1]]
+        shapes["course"] = [*subjects, schema.difficulty == 1, schema.difficulty, *learned]
+        shapes["load"] = curves(schema.max_load - schema.min_load + 1, 4)
+        shapes["grade"] = [
+            *(schema.merits[:-1] ** power for power in range(3)),
+            schema.withdrawals[:-1],
+            schema.tops[:-1],
+        ]
     return shapes

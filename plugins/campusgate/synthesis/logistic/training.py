@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, get_args
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from campusgate.synthesis.logistic.design import PARTS, design_of
 from campusgate.synthesis.logistic.gradients import add_gradients
@@ -35,12 +36,10 @@ class Gradients:
     def __init__(self, pathways: Pathways, types: int, scales: dict[Role, float]) -> None:
         design, blocks = design_of(pathways, types, set(scales))
         self.design, self.blocks, self.types = design, blocks, types
-        self.patterns = Patterns(pathways.schema, design, blocks)
         self.students = len(design.first_choice) - 1
         roles = np.repeat([block.role for block in blocks], [block.shape[0] for block in blocks])
-        self.row_scales = np.array([scales[role] for role in roles])
         self._roles = np.repeat([ROLES.index(role) for role in roles], design.rows[:, 1])
-        self.scales = np.repeat(self.row_scales, design.rows[:, 1]).astype(np.float32)
+        self.scales = self.by_role(scales)
         self.parts = np.repeat(design.rows[:, 2], design.rows[:, 1])
         self._factors = np.ones(len(self.scales) + design.rows[:, 1].max(), dtype=np.float32)
 
@@ -48,22 +47,26 @@ class Gradients:
         """A value for each parameter; 0 where its role has none."""
         return np.array([values.get(role, 0) for role in ROLES], dtype=np.float32)[self._roles]
 
+    def places(self, variable: str, parent: str) -> np.ndarray:
+        """Where the weights from a parent to a variable lie among all, by row and option."""
+        (block,) = (block for block in self.blocks if (block.variable, block.parent) == (variable, parent))
+        return self.design.rows[block.first_row, 0] + np.arange(np.prod(block.shape)).reshape(block.shape)
+
     def weights(self, parameters: np.ndarray) -> np.ndarray:
         return (parameters * self.scales).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
 
     def sum(
-        self, parameters: np.ndarray, students: np.ndarray, random: np.random.Generator, bounds: np.ndarray = NO_BOUNDS
+        self, parameters: np.ndarray, students: np.ndarray, seeds: np.ndarray, bounds: np.ndarray = NO_BOUNDS
     ) -> tuple[np.ndarray, np.ndarray]:
         """The sum, and how many students were over each part's bound. See `add_gradients`."""
         weights = self.weights(parameters)
         np.exp(weights, out=self._factors[: len(weights)])
         totals, over = np.zeros((THREADS, len(weights)), dtype=np.float32), np.zeros((THREADS, len(PARTS)))
-        seeds = random.integers(2**32, size=THREADS)
 
         def add(thread: int) -> None:
-            share, seed = np.ascontiguousarray(students[thread::THREADS]), seeds[thread]
+            share, own = (np.ascontiguousarray(whole[thread::THREADS]) for whole in (students, seeds))
             model = weights, self._factors, self.types
-            add_gradients(self.design, share, *model, seed, self.row_scales, bounds, totals[thread], over[thread])
+            add_gradients(self.design, share, *model, own, self.scales, bounds, totals[thread], over[thread])
 
         with ThreadPoolExecutor(THREADS) as pool:
             list(pool.map(add, range(THREADS)))
@@ -73,11 +76,12 @@ class Gradients:
 class Regime(Protocol):
     """How a model is trained."""
 
-    types: int
     steps: int
     rate: float
     averaged: float  # the share of the steps, at the end, whose weights are averaged
-    scales: dict[Role, float]
+
+    def begin(self, pathways: Pathways, random: np.random.Generator) -> tuple[Gradients, np.ndarray]:
+        """The students' gradients, and the parameters to start from."""
 
     def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """The direction of the next step."""
@@ -101,36 +105,37 @@ class Plain:
         """A small cohort cannot tell many types apart, and is learned in fewer steps."""
         return cls(types=int(np.clip(count // 800, 2, 24)), steps=int(np.clip(count // 22, 200, 1200)))
 
-    def __post_init__(self) -> None:
-        self.scales: dict[Role, float] = PLAIN_SCALES
-        self._waiting = np.empty(0, dtype=int)
+    def begin(self, pathways: Pathways, random: np.random.Generator) -> tuple[Gradients, np.ndarray]:
+        gradients, self._waiting = Gradients(pathways, self.types, PLAIN_SCALES), np.empty(0, dtype=int)
+        # The types must start apart, or they would all learn the same.
+        spreads = gradients.by_role({"type": 1.2, "trait": 0.4}) / gradients.scales
+        start = random.normal(0, spreads)
+        return gradients, start - Patterns(pathways.schema, gradients.design, gradients.blocks).departure(start)
 
     def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
         if len(self._waiting) < self.batch:
             self._waiting = np.append(self._waiting, random.permutation(gradients.students))
         batch, self._waiting = np.split(self._waiting, [self.batch])
         prior = 3 * parameters / (2 + parameters**2)
-        return gradients.sum(parameters, batch, random)[0] * np.float32(gradients.students / len(batch)) - prior
+        total, _ = gradients.sum(parameters, batch, random.integers(2**32, size=THREADS))
+        return total * np.float32(gradients.students / len(batch)) - prior
 
 
-def train(gradients: Gradients, regime: Regime, random: np.random.Generator) -> np.ndarray:
+def train(gradients: Gradients, start: np.ndarray, regime: Regime, random: np.random.Generator) -> np.ndarray:
     """The weights, averaged over the last steps."""
     import torch
     from torch.optim.adam import adam  # The Adam class would load torch's compiler, which takes longer than a fit.
 
-    # The types must start apart, or they would all learn the same.
-    start = (
-        random.normal(0, 1, len(gradients.scales)) * gradients.by_role({"type": 1.2, "trait": 0.4}) / gradients.scales
-    )
-    start -= gradients.patterns.departure(start)
     parameters = torch.tensor(start, dtype=torch.float32)
     mean, square, average = (torch.zeros_like(parameters) for _ in range(3))
     count, settled = torch.tensor(0.0), int((1 - regime.averaged) * regime.steps)
     settings = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": True}
-    for step in range(regime.steps):
-        ascent = torch.from_numpy(regime.ascent(gradients, parameters.numpy(), random).astype(np.float32))
-        rate = regime.rate * min(1, 0.03 + 1.6 * (1 - step / regime.steps))
-        adam([parameters], [ascent], [mean], [square], [], [count], foreach=False, lr=rate, **settings)
-        if step >= settled:
-            average.lerp_(parameters, 1 / (step - settled + 1))
+    torch.get_num_threads()  # Its first use of threads would undo the limit.
+    with threadpool_limits(1):  # Idle threads of torch and BLAS spin, and take the cores from the kernel.
+        for step in range(regime.steps):
+            ascent = torch.from_numpy(regime.ascent(gradients, parameters.numpy(), random).astype(np.float32))
+            rate = regime.rate * min(1, 0.03 + 1.6 * (1 - step / regime.steps))
+            adam([parameters], [ascent], [mean], [square], [], [count], foreach=False, lr=rate, **settings)
+            if step >= settled:
+                average.lerp_(parameters, 1 / (step - settled + 1))
     return gradients.weights(average.numpy())

@@ -7,7 +7,6 @@ recipient does, and guesses the tosses. Too many right guesses refute the claime
 import numpy as np
 from scipy.stats import beta
 
-from campusgate.synthesis.logistic.training import Gradients
 from campusgate.synthesis.pathways import Pathways
 from campusgate.synthesis.privacy.descent import Private
 from campusgate.synthesis.schema import Course, Grade, Schema, Variable
@@ -39,11 +38,10 @@ def empirical_epsilon(regime: Private, count: int = 200, seed: int = 0) -> float
     """Take the steps of `regime`, and return the epsilon that the guesses show at the least."""
     random, planted = np.random.default_rng(seed), canaries(count)
     included = random.random(count) < 0.5
-    gradients = Gradients(planted[included], regime.types, regime.scales)
-    (own,) = (block for block in gradients.blocks if (block.variable, block.parent) == ("course", "base"))
+    gradients, _ = regime.begin(planted[included], random)
     # The weights are held still: the guarantee covers that too, and it keeps the canaries from being learned away.
-    parameters, places = np.zeros_like(gradients.scales), gradients.design.rows[own.first_row, 0] + np.arange(count)
-    pulls = sum(regime.noisy_sums(gradients, parameters, random)[0][places] for _ in range(regime.steps))
+    parameters, places = np.zeros_like(gradients.scales), gradients.places("course", "base")[0]
+    pulls = sum(regime.noisy_sums(gradients, parameters)[0][places] for _ in range(regime.steps))
     ranking, guesses = np.argsort(pulls), int(GUESSED * count)
     right = included[ranking[-guesses:]].sum() + (~included[ranking[:guesses]]).sum()
     # Under epsilon, a guess is right with a chance of e^epsilon / (1 + e^epsilon) at most. Delta is too small to count.

@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from campusgate.synthesis.census import Holdings
 from campusgate.synthesis.privacy import noise
-from campusgate.synthesis.privacy.accounting import Plan
+from campusgate.synthesis.privacy.accounting import LISTS, Plan
 
 MOST_VALUES = 100  # that one student counts towards in one step
 ROUNDS = (0.08, 0.17, 0.75)  # shares of a step's budget
@@ -15,7 +15,7 @@ ROUNDS = (0.08, 0.17, 0.75)  # shares of a step's budget
 class PrivateCensus:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._unpaid = set(plan.shares)
+        self._unpaid = {*LISTS, "size"} & set(plan.shares)
 
     def common(self, step: str, lists: Holdings) -> dict[str, pd.Series]:
         """In each round, students spend their weight on what is not named yet, so rarer values come within reach."""

@@ -1,20 +1,23 @@
 """Private gradient descent (Abadi and others), with bounds that follow the gradients (Andrew and others)."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
-from campusgate.synthesis.logistic.design import PARTS
-from campusgate.synthesis.logistic.network import Role
+from campusgate.synthesis.logistic.design import PARTS, PLACES_LEFT, TOGETHER
+from campusgate.synthesis.logistic.network import TYPE, Role
+from campusgate.synthesis.logistic.patterns import Patterns
 from campusgate.synthesis.logistic.training import Gradients
+from campusgate.synthesis.pathways import Pathways
 from campusgate.synthesis.privacy import noise
+from campusgate.synthesis.privacy.accounting import Plan
+from campusgate.synthesis.privacy.associations import associations
 
 SAMPLING_RATE = 0.06
 STEPS = 300
+TYPES = 16
 # How the squared length of a student's contribution is divided among the parts that a model has.
-EMPHASIS = {"attributes": 0.04, "attendance": 0.14, "term attributes": 0.12, "courses": 0.6, "grades": 0.22}
+EMPHASIS = {"attributes": 0.04, "attendance": 0.16, "term attributes": 0.12, "courses": 0.55, "grades": 0.22}
 BOUNDS_SHARE = 0.02  # of that squared length, for learning the bounds
-# Every parent lengthens a student's gradient and so adds noise to all. Pairs of courses across terms cost too much, and
+# Every parent lengthens a student's gradient and so adds noise to all. All pairs of courses cost too much, and
 # the hidden type is learned only if it is kept for the choice of courses.
 SCALES: dict[Role, float] = {
     "base": 1.2,
@@ -23,62 +26,66 @@ SCALES: dict[Role, float] = {
     "main": 0.4,
     "type": 2.2,
     "detail": 0.15,
-    "same term": 0.8,
+    "same term": 0,
 }
+TIE_SCALE = 3  # of the few weights within a term that are learned: those of tied courses
 
 # Towards zero, and towards the expected patterns, in deviations of the noise.
-PULLS: dict[Role, float] = {"strong": 0.03, "main": 0.06, "type": 0.02, "detail": 0.1, "same term": 0.08}
-PATTERN_PULLS: dict[Role, float] = {"strong": 0.3, "main": 0.75, "type": 0.6, "detail": 0.9, "same term": 0.75}
+PULLS: dict[Role, float] = {"strong": 0.03, "main": 0.06, "type": 0.02, "detail": 0.1}
+PATTERN_PULLS: dict[Role, float] = {"strong": 0.3, "main": 0.75, "type": 0.6, "detail": 0.9}
 # About the length that one surprising choice gives. Were a bound to follow the majority's gradients down to nothing,
 # the minority would be clipped away, and an outcome of three students in four would become certain.
 LOWEST_BOUND = 2.5
-NOISY = 0.003  # noise for each student in a batch, past which a plainer model, clipped harder, does better
+NOISY = 0.003  # noise for each student in a batch, past which smaller steps, clipped harder, do better
 BEYOND_NOISE = 0.6  # a departure from the patterns that is plainly real, past which the pull lets go
 
 
-@dataclass
 class Private:
     """Each step is one Gaussian mechanism on a Poisson sample, which one student moves by a length of 1 at most."""
 
-    deviation: float
-    students: int  # a noisy count
-    types: int = 8
-    steps: int = STEPS
-    sampling_rate: float = SAMPLING_RATE
-    rate: float = 0.14
-    averaged: float = 0.6
-    clipped: float = 0.2  # the share of students over each bound that it aims at
-    pulls: dict[Role, float] = field(default_factory=PULLS.copy)
-    pattern_pulls: dict[Role, float] = field(default_factory=PATTERN_PULLS.copy)
-    scales: dict[Role, float] = field(default_factory=SCALES.copy)
-    bounds: np.ndarray = field(default_factory=lambda: np.full(len(PARTS), 5.0))
+    averaged = 0.75
 
-    def __post_init__(self) -> None:
-        if self.deviation / (self.sampling_rate * self.students) > NOISY:
-            self.scales = {role: scale for role, scale in self.scales.items() if role != "same term"}
-            self.rate, self.clipped = 0.1, 0.45
+    def __init__(self, plan: Plan, students: int) -> None:
+        """`students` is a noisy count."""
+        self.plan, self.steps, self.deviation = plan, plan.steps, plan.training_deviation
+        self.batch, self.bounds = plan.sampling_rate * students, np.full(len(PARTS), 5.0)
+        self.rate, clipped, courses = (0.06, 0.45, 0.8) if self.deviation / self.batch > NOISY else (0.07, 0.2, 0.5)
+        # The share of students over each bound that it aims at. Clipping the choice of courses biases it little.
+        self.clipped = np.where(np.array(PARTS) == "courses", courses, clipped)
+
+    def begin(self, pathways: Pathways, random: np.random.Generator) -> tuple[Gradients, np.ndarray]:
+        gradients = Gradients(pathways, TYPES, SCALES)
+        start, learned = np.zeros_like(gradients.scales), []
+        if pathways.schema.courses:
+            found = associations(pathways, TYPES, self.plan.deviation("associations"), random)
+            gradients.scales[gradients.places("course", TOGETHER)[found.tied]] = TIE_SCALE
+            gradients.scales[gradients.places("course", PLACES_LEFT)[0, found.tied.any(axis=1)]] = TIE_SCALE
+            start[gradients.places("course", TYPE)] = found.leanings / SCALES["type"]
+            start[gradients.places("course", "base")] = (found.popularity - found.popularity.mean()) / 2
+            learned = [found.popularity, *found.leanings]
+        self._patterns = Patterns(pathways.schema, gradients.design, gradients.blocks, learned)
+        self._pulls, self._pattern_pulls = gradients.by_role(PULLS), gradients.by_role(PATTERN_PULLS)
+        return gradients, start
 
     def ascent(self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        total, excess = self.noisy_sums(gradients, parameters, random)
-        self.bounds = self.bounds * np.exp(0.3 * (excess / (self.sampling_rate * self.students)).clip(-0.5, 0.5))
-        self.bounds = self.bounds.clip(LOWEST_BOUND)
+        total, excess = self.noisy_sums(gradients, parameters)
+        self.bounds = (self.bounds * np.exp(0.3 * (excess / self.batch).clip(-0.5, 0.5))).clip(LOWEST_BOUND)
         # Without a pull to zero, weights that the students say little about would wander with the noise.
-        pull = gradients.by_role(self.pulls) * parameters / (1 + (parameters / (3 * BEYOND_NOISE)) ** 2)
-        departure = gradients.patterns.departure(parameters)
-        pull += gradients.by_role(self.pattern_pulls) * departure / (1 + (departure / BEYOND_NOISE) ** 2)
+        pull = self._pulls * parameters / (1 + (parameters / (3 * BEYOND_NOISE)) ** 2)
+        departure = self._patterns.departure(parameters)
+        pull += self._pattern_pulls * departure / (1 + (departure / BEYOND_NOISE) ** 2)
         return total - self.deviation * pull
 
-    def noisy_sums(
-        self, gradients: Gradients, parameters: np.ndarray, random: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def noisy_sums(self, gradients: Gradients, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All that a step learns of the students: their gradient, and how many too many each bound clipped."""
-        sample = np.flatnonzero(noise.uniform(gradients.students) < self.sampling_rate)
-        total, over = gradients.sum(parameters, sample, random, self.bounds)
-        emphasis = np.array([EMPHASIS[part] for part in PARTS]) * np.isin(
-            range(len(PARTS)), gradients.design.rows[:, 2]
-        )
+        sample = np.flatnonzero(noise.uniform(gradients.students) < self.plan.sampling_rate)
+        # A seed for each student, so that one student's presence changes no other's draws.
+        seeds = (noise.uniform(len(sample)) * 2**32).astype(np.int64)
+        total, over = gradients.sum(parameters, sample, seeds, self.bounds)
+        present = np.isin(range(len(PARTS)), gradients.design.rows[:, 2])
+        emphasis = np.array([EMPHASIS[part] for part in PARTS]) * present
         lengths = np.sqrt((1 - BOUNDS_SHARE) * emphasis / emphasis.sum())
-        vote = np.sqrt(BOUNDS_SHARE / len(PARTS)) / max(self.clipped, 1 - self.clipped)
+        vote = np.sqrt(BOUNDS_SHARE / len(PARTS)) / np.maximum(self.clipped, 1 - self.clipped)
         sums = np.append(total * lengths[gradients.parts], vote * (over - self.clipped * len(sample)))
         sums += noise.gaussian(len(sums), self.deviation)
         return sums[: len(total)], sums[len(total) :] / vote

@@ -11,6 +11,7 @@ PURPOSES = {
     "courses": "Which courses are named",
     "details": "The heaviest load, the pools of rare values, and which grades pass",
     "size": "The number of students",
+    "associations": "Which courses go together, and the types of student that training starts from",
 }
 
 

@@ -1,7 +1,6 @@
 """Learns each group's edges and tables, choosing the settings on students set aside, and samples forwards."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any, Self
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from campusgate.errors import BadInput, suggestion
+from campusgate.learning.parallel import side_by_side
 from campusgate.synthesis.pathways import Pathways
 from campusgate.synthesis.scenario import AS_FITTED, Scenario, draw
 from campusgate.synthesis.schema import Schema
@@ -38,9 +38,8 @@ class TablesModel:
         walk.run()
         nodes, values = walk.nodes, walk.values
         aside = np.random.default_rng(self.random_state).random(len(pathways)) < SET_ASIDE
-        with ThreadPoolExecutor(2) as pool:
-            chosen = pool.map(lambda group: self._learn(group, nodes, values, aside), groups)
-            self.settings_ = {group.name: settings for group, settings in zip(groups, chosen, strict=True)}
+        chosen = side_by_side(lambda group: self._learn(group, nodes, values, aside), groups)
+        self.settings_ = {group.name: settings for group, settings in zip(groups, chosen, strict=True)}
         for node in nodes.values():
             if node.derived:
                 self._tabulate(node, nodes, values, np.arange(len(pathways)), DERIVED_STRENGTH)

@@ -1,0 +1,95 @@
+"""Which courses go together, from noisy sums that cost far less than noisy gradients do.
+
+Left to itself, private descent misses the few strong ties among all pairs of courses, and most hidden types die out.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from campusgate.synthesis.pathways import EMPTY, Pathways
+from campusgate.synthesis.privacy import noise
+
+PAIRS, CENTRES, TYPES = 0.42, 0.23, 0.35  # shares of this step's budget
+ROUNDS = 10  # of k-means
+DIRECTIONS = 10
+TIED = 0.65  # a correlation between taking one course and taking another
+SURELY = 4  # deviations of the noise
+
+
+@dataclass(frozen=True)
+class Associations:
+    tied: np.ndarray  # course, course: whether few take one without the other
+    popularity: np.ndarray  # course: the log of its share of enrolments
+    leanings: np.ndarray  # type, course: the log of how much more often the type takes it
+
+
+def associations(pathways: Pathways, types: int, deviation: float, random: np.random.Generator) -> Associations:
+    """Every sum is of one vector for each student, of length 1 at most, so together they cost one of `deviation`."""
+    taken = _taken(pathways)
+    pair_deviation, type_deviation = deviation / np.sqrt([PAIRS, TYPES])
+    pairs = _pairs(taken, pair_deviation)
+    tied = _ties(pairs, pair_deviation)
+    points = _unit(taken @ _directions(pairs[:-1, :-1], tied, pair_deviation))
+    centres = random.normal(size=(types, points.shape[1]))
+    for _ in range(ROUNDS):
+        centres = _noisy(_members(points, centres) @ points, deviation * np.sqrt(ROUNDS / CENTRES))
+    lengths = np.sqrt(taken.sum(axis=1).clip(1))
+    counts = _noisy((_members(points, centres) @ (taken / lengths[:, None])).toarray(), type_deviation)
+    shares = counts.sum(axis=0).clip(type_deviation)
+    shares /= shares.sum()
+    # Each count is drawn towards what is expected of it, the more so where it is small beside the noise.
+    expected = np.outer(counts.sum(axis=1).clip(0), shares)
+    prior = 0.15 * expected + type_deviation
+    return Associations(tied, np.log(shares), np.log((counts.clip(0) + prior) / (expected + prior)))
+
+
+def _taken(pathways: Pathways) -> sparse.csr_array:
+    """By student and course: 1 if ever taken."""
+    held = np.nonzero(pathways.courses != EMPTY)
+    cells, shape = (held[0], pathways.courses[held]), (len(pathways), len(pathways.schema.courses))
+    return sparse.csr_array((np.ones(len(held[0])), cells), shape=shape).sign()
+
+
+def _pairs(taken: sparse.csr_array, deviation: float) -> np.ndarray:
+    """Weighted counts of who took both of two courses. The last row is of a course that everyone takes."""
+    rows = sparse.hstack([taken, np.ones((taken.shape[0], 1))], format="csr")
+    courses = rows.sum(axis=1)
+    cells = courses * (courses + 1) / 2  # that a student adds to, on and above the diagonal
+    upper = np.triu(_noisy((rows.T @ (rows / np.sqrt(cells)[:, None])).toarray(), deviation))
+    return upper + np.triu(upper, 1).T
+
+
+def _ties(pairs: np.ndarray, deviation: float) -> np.ndarray:
+    everyone = max(pairs[-1, -1], deviation)
+    shares = ((pairs[-1] + pairs.diagonal())[:-1].clip(2 * deviation) / (2 * everyone)).clip(max=0.99)
+    excess, spread = pairs[:-1, :-1] - everyone * np.outer(shares, shares), np.sqrt(everyone * shares * (1 - shares))
+    return (excess > np.maximum(TIED * np.outer(spread, spread), SURELY * deviation)) & ~np.eye(len(shares), dtype=bool)
+
+
+def _directions(pairs: np.ndarray, tied: np.ndarray, deviation: float) -> np.ndarray:
+    """The main ways in which students' courses differ, each of equal spread. The first, their number, is left out."""
+    # A course with itself, or with its laboratory, says nothing of types. Such cells are filled in from the rest.
+    filled = tied | np.eye(len(tied), dtype=bool)
+    fitted = np.zeros_like(pairs)
+    for _ in range(5):
+        strengths, directions = (
+            part[..., -DIRECTIONS - 1 :] for part in np.linalg.eigh(np.where(filled, fitted, pairs))
+        )
+        fitted = directions * strengths @ directions.T
+    return (directions / np.sqrt(strengths.clip(deviation)))[:, :-1] / np.sqrt(filled.sum(axis=1, keepdims=True))
+
+
+def _members(points: np.ndarray, centres: np.ndarray) -> sparse.csr_array:
+    """By centre and student: 1 for the nearest centre alone."""
+    cells = (points @ _unit(centres).T).argmax(axis=1), np.arange(len(points))
+    return sparse.csr_array((np.ones(len(points)), cells), shape=(len(centres), len(points)))
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
+
+
+def _noisy(sums: np.ndarray, deviation: float) -> np.ndarray:
+    return sums + noise.gaussian(sums.size, deviation).reshape(sums.shape)
