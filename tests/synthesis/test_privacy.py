@@ -81,7 +81,7 @@ def two_plans(count):
 
 
 def test_tied_courses_and_types_are_found_through_the_noise():
-    found = associations.associations(two_plans(12_000), 6, 2, np.random.default_rng(0))
+    found = associations.associations(two_plans(12_000), 12, 2, np.random.default_rng(0))
     assert np.argwhere(found.tied).tolist() == [[16, 17], [17, 16]]
     contrast = found.leanings[:, :8].mean(axis=1) - found.leanings[:, 8:16].mean(axis=1)
     assert contrast.max() > 1 > -1 > contrast.min()

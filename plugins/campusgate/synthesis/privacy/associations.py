@@ -11,11 +11,11 @@ from scipy import sparse
 from campusgate.synthesis.pathways import EMPTY, Pathways
 from campusgate.synthesis.privacy import noise
 
-PAIRS, CENTRES, TYPES = 0.42, 0.23, 0.35  # shares of this step's budget
+PAIRS, CENTRES, TYPES = 0.55, 0.18, 0.27  # shares of this step's budget
 ROUNDS = 10  # of k-means
-DIRECTIONS = 10
-TIED = 0.65  # a correlation between taking one course and taking another
-SURELY = 4  # deviations of the noise
+DIRECTIONS = 12
+TIED = 0.55  # a correlation between taking one course and taking another
+SURELY = 3  # deviations of the noise. A false tie costs little, since training decides its strength.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def associations(pathways: Pathways, types: int, deviation: float, random: np.ra
     pair_deviation, type_deviation = deviation / np.sqrt([PAIRS, TYPES])
     pairs = _pairs(taken, pair_deviation)
     tied = _ties(pairs, pair_deviation)
-    points = _unit(taken @ _directions(pairs[:-1, :-1], tied, pair_deviation))
+    points = _unit(taken @ _directions(pairs[:-1, :-1], tied))
     centres = random.normal(size=(types, points.shape[1]))
     for _ in range(ROUNDS):
         centres = _noisy(_members(points, centres) @ points, deviation * np.sqrt(ROUNDS / CENTRES))
@@ -68,8 +68,8 @@ def _ties(pairs: np.ndarray, deviation: float) -> np.ndarray:
     return (excess > np.maximum(TIED * np.outer(spread, spread), SURELY * deviation)) & ~np.eye(len(shares), dtype=bool)
 
 
-def _directions(pairs: np.ndarray, tied: np.ndarray, deviation: float) -> np.ndarray:
-    """The main ways in which students' courses differ, each of equal spread. The first, their number, is left out."""
+def _directions(pairs: np.ndarray, tied: np.ndarray) -> np.ndarray:
+    """The main ways in which students' courses differ. The first, their number, is left out."""
     # A course with itself, or with its laboratory, says nothing of types. Such cells are filled in from the rest.
     filled = tied | np.eye(len(tied), dtype=bool)
     fitted = np.zeros_like(pairs)
@@ -78,7 +78,7 @@ def _directions(pairs: np.ndarray, tied: np.ndarray, deviation: float) -> np.nda
             part[..., -DIRECTIONS - 1 :] for part in np.linalg.eigh(np.where(filled, fitted, pairs))
         )
         fitted = directions * strengths @ directions.T
-    return (directions / np.sqrt(strengths.clip(deviation)))[:, :-1] / np.sqrt(filled.sum(axis=1, keepdims=True))
+    return directions[:, :-1] / np.sqrt(filled.sum(axis=1, keepdims=True))
 
 
 def _members(points: np.ndarray, centres: np.ndarray) -> sparse.csr_array:
