@@ -157,7 +157,7 @@ def test_the_command_compares_five_models(scores, save):
     assert found["coefficients"]["effort"] > 0.5
 
 
-def test_the_operator_fails_on_a_proven_gap_and_returns_no_rates(scores, save):
+def test_the_operator_fails_on_a_proven_gap_and_returns_no_rates(scores, save, tmp_path):
     from airflow.sdk import DAG
     from airflow.sdk.exceptions import AirflowFailException
 
