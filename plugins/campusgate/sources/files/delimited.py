@@ -74,14 +74,14 @@ def _last_line(tail: str) -> str:
 
 
 def _separator(head: str, reading: Reading) -> str:
-    """The one that splits the most rows alike. A header has no decimal commas, so it breaks a tie."""
+    """The one that splits the greatest share of rows alike. A header has no decimal commas, so it breaks a tie."""
     if declared := re.match(r'"?sep=(.)', head):
         return declared[1]
 
-    def merit(separator: str) -> tuple[int, int]:
+    def merit(separator: str) -> tuple[float, int]:
         rows = _rows(head, separator, reading)[0]
         width, count = layout.usual_width(rows)
-        return (count, width) if width > 1 else (0, 0)
+        return (count / sum(layout.filled(row) > 0 for row in rows), width) if width > 1 else (0, 0)
 
     best = max(SEPARATORS, key=merit)
     # Moodle's grade export offers colons, which elsewhere belong to times and addresses.
