@@ -16,6 +16,7 @@ HEADERS = [
 ]
 MODULES = {"file submissions": "assign", "online text submissions": "assign", "submission comments": "assign"}
 MODULES |= {"external tool": "lti", "h5p": "hvp", "user report": "gradereport", "overview report": "gradereport"}
+OPENING = r"^The user with (?:the )?id '?(-?\d+)'? "
 # What only a teacher or an administrator can do. Grades are updated in students' names too, so they are not here.
 TEACHING = [
     "(created|updated|deleted) (the '\\w+' activity|section number|the course with)",
@@ -29,9 +30,8 @@ def read(intake: Intake) -> None:
     export = intake.open(decimal="none", missing=("-",))
     cell = _cells(export)
     description = cell["Description"]
-    opening = f"regexp_extract({description}, '^The user with (?:the )?id ''?(-?\\d+)''? (.{{0,40}})', ['id', 'deed'])"
     export = export.deriving(
-        _opening=opening,
+        _user=f"regexp_extract({description}, {sql.text(OPENING)}, 1)",
         _item=f"nullif(regexp_extract({description}, 'course module (?:with )?(?:the )?id ''?(\\d+)', 1), '')",
         _module=f"nullif(split_part(split_part({description}, ''' activity', 1), ' the ''', 2), '')",
         _component=f"lower({cell['Component']})",
@@ -42,16 +42,16 @@ def read(intake: Intake) -> None:
         export.deriving(_word=f"coalesce({module}, {sql.lookup('_component', MODULES)}, _component)"),
         "activity",
         {
-            "student_id": "_opening.id",
+            "student_id": "_user",
             "course": cell.get("Course") or _course(intake, export, description),
             "time": cell["Time"],
             "item": "coalesce(_item, 'course')",
             **activity_type("_word"),
-            "_staff": f"regexp_matches(_opening.deed, {sql.text('^(' + '|'.join(TEACHING) + ')')})",
+            "_staff": f"regexp_matches({description}, {sql.text(OPENING + '(' + '|'.join(TEACHING) + ')')})",
         },
         skip={
             "done by a scheduled task or a restore": f"{cell['Origin']} IN ('cli', 'restore')",
-            NO_USER: "coalesce(_opening.id, '') IN ('', '0', '-1')",
+            NO_USER: "coalesce(_user, '') IN ('', '0', '-1')",
             "done by staff logged in as the student": f"contains({cell['User full name']}, ' as ')",
             "outside any course": f"{cell['Course']} IS NULL" if "Course" in cell else "false",
         },
