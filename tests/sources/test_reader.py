@@ -131,6 +131,14 @@ def test_an_odd_student_in_the_first_or_last_row_is_a_student(read, kind, row):
     assert len(read(saved_as(kind, [row, *ROSTER, row]))[1]) == 6
 
 
+def test_a_last_row_may_be_rated_average(read):
+    assert read("rating,id\nGood,1\nAverage,2\n")[1] == [("Good", "1"), ("Average", "2")]
+
+
+def test_separators_and_line_breaks_in_quoted_cells_do_not_split_the_table(read):
+    assert read('id,note\n1,"a;\n;z"\n2,"a;\n;z"\n')[1] == [("1", "a;\n;z"), ("2", "a;\n;z")]
+
+
 REFUSED = {
     "line 3: not a row": ("f.csv", "a,b\n1,2\nSECRET,4,5\n6,7\n"),
     "line 4: not a row": ("f.csv", 'Title\na,b\n1,2\n"SECRET,4\n6,7\n'),

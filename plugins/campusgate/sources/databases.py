@@ -13,7 +13,7 @@ from campusgate.errors import BadInput, Unavailable, suggestion
 from campusgate.sources.declarations import as_declared
 from campusgate.sources.formats import format_of
 from campusgate.sources.loading import Entry, Loaded, read_part
-from campusgate.sources.parts import loading
+from campusgate.sources.parts import bounded_connection
 from campusgate.sources.reader import File, scratch_folder
 from campusgate.sources.repeats import without_repeats
 from campusgate.storage import digest
@@ -39,7 +39,7 @@ def load_query(source: Source, rules: SourceRules, workspace: Workspace, url_of:
         fix = suggestion(name, rules.connections)
         raise BadInput(f"sources: connection {name!r} is not under the policy's `sources.connections`; {fix}")
     url = _pinned_url(name, rules.connections[name], url_of)
-    with loading(workspace) as connection:
+    with bounded_connection(workspace) as connection:
         path = scratch_folder(connection) / f"{name}.parquet".replace("/", "_")
         _stream(name, url, str(source.query), path)
         # The same rows in another order are the same snapshot.

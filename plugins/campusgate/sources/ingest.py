@@ -12,7 +12,7 @@ from campusgate.sources.finding import allowed_paths, paths_of
 from campusgate.sources.formats import format_of
 from campusgate.sources.joining.assembly import assemble
 from campusgate.sources.loading import Loaded, load_files
-from campusgate.sources.parts import loading
+from campusgate.sources.parts import bounded_connection
 from campusgate.sources.reader import readable
 from campusgate.sources.receipts import note_losses
 from campusgate.storage import digest, file_digest, new_folder
@@ -52,7 +52,7 @@ def ingest(
             log.info("The exports have not changed since snapshot %s", snapshot.id)
             os.utime(snapshot.folder)  # `purge` goes by last use
             return snapshot
-        with new_folder(snapshot.folder) as folder, loading(workspace) as connection:
+        with new_folder(snapshot.folder) as folder, bounded_connection(workspace) as connection:
             manifest = assemble(connection, workspace, loaded, folder)
             for source in sources:
                 manifest.inputs |= _further_inputs(source)

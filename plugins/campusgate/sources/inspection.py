@@ -49,7 +49,7 @@ def _look_at(file: File) -> Sighting:
         with sql.connect() as connection, readable(file):
             if file.suffix in {".txt", ".dat", ""} and open_text(connection, file, Reading()).head.startswith("HY2K"):
                 return Sighting(file, "cbm")
-            export = open_export(connection, file, Reading(decimal="none", gradebook=True))
+            export = open_export(connection, file, Reading(decimal="none", lenient=True))
             if _format(export) == "table":
                 export = open_export(connection, file, Reading(decimal="none"))
                 export.require_header(connection)

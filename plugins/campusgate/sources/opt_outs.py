@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from campusgate.errors import BadInput
+from campusgate.sources.files.headers import letters
 from campusgate.sources.reader import Reading, open_export, read_whole
 from campusgate.warehouse import sql
 
@@ -30,6 +31,6 @@ def read_opt_outs(path: Path | None) -> list[str]:
         raise BadInput(f"{path}, row {ids.index(None) + 1}: student_id is empty, so a student would be missed.")
     for row in (row for row, id in enumerate(ids, start=1) if ROUNDED.fullmatch(id)):
         raise BadInput(f"{path}, row {row}: a spreadsheet has rounded this id, as in 1.2E+11. Save the ids as text.")
-    ids = [id for id in ids if re.sub(r"[\W_]", "", id).casefold() != "studentid"]
+    ids = [id for id in ids if letters(id) != "studentid"]
     # A typed list may put a name, or a second id, after a space.
     return sorted({*ids, *(word for id in ids for word in id.split())})

@@ -84,7 +84,7 @@ def part_for(workspace: Workspace, recipe: Any, fill: Callable[[sql.Connection, 
     with workspace.lock(f"part-{key[:2]}"):
         if part := find_part(workspace, key):
             return part
-        with new_folder(workspace.folder(PARTS) / key) as folder, loading(workspace) as connection:
+        with new_folder(workspace.folder(PARTS) / key) as folder, bounded_connection(workspace) as connection:
             contents = fill(connection, folder)
             (folder / CONTENTS).write_text(contents.model_dump_json(), encoding="utf-8")
     return Part(workspace.folder(PARTS) / key, contents)
@@ -95,11 +95,12 @@ def _key(recipe: Any) -> str:
 
 
 @contextmanager
-def loading(workspace: Workspace) -> Iterator[sql.Connection]:
+def bounded_connection(workspace: Workspace) -> Iterator[sql.Connection]:
     """A connection that spills to disk early, so that memory does not grow with the export."""
     with sql.connect(spill_in=workspace.folder("scratch")) as connection:
         connection.execute("SET memory_limit = '2.5GB'; SET enable_external_file_cache = false")
         connection.execute("SET threads = least(current_setting('threads'), 8)")
+        connection.execute("SET max_streaming_buffer_size = '64MB'")  # reading goes on while a row group is written
         yield connection
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from campusgate.sources.parts import Contents, Part, loading, part_for, piece_file, share_rest, summarise
+from campusgate.sources.parts import Contents, Part, bounded_connection, part_for, piece_file, share_rest, summarise
 from campusgate.warehouse import sql
 from campusgate.warehouse.snapshot import REPEATED
 from campusgate.warehouse.writing import save
@@ -74,7 +74,7 @@ def without_voided(workspace: Workspace, parts: Sequence[Part]) -> list[Part]:
     voids = [part.file(part.events, "_voids") for part in parts if part.events and "_voids" in part.events.notes]
     if not voids:
         return list(parts)
-    with loading(workspace) as connection:
+    with bounded_connection(workspace) as connection:
         connection.execute(f"CREATE TABLE voided AS FROM {sql.parquet(voids)}")
         return [_without_voided(workspace, connection, part) for part in parts]
 

@@ -10,6 +10,7 @@ import yaml
 from campusgate.config import Policy
 from campusgate.config.model import fold
 from campusgate.sources import formats
+from campusgate.sources.files.headers import letters
 from campusgate.sources.inspection import Sighting
 from campusgate.warehouse.schema import TABLES
 
@@ -55,7 +56,7 @@ def _spelled(path: Path, folder: Path | None) -> str:
 
 
 def _matching(sighting: Sighting, pattern: str) -> list[str]:
-    return [c.name for c in sighting.columns if re.fullmatch(pattern, re.sub(r"[\W_]", "", c.name.casefold()))]
+    return [c.name for c in sighting.columns if re.fullmatch(pattern, letters(c.name))]
 
 
 def _canonical(sighting: Sighting) -> dict[str, str]:

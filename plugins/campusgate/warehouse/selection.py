@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from campusgate.config.kinds.base import Between, Condition
+from campusgate.config.model import fold
 from campusgate.errors import BadInput
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import NO, TABLES, YES
@@ -42,7 +43,7 @@ def where_clause(
     tests: dict[str, list[str]] = defaultdict(list)
     for column, (owner, found) in places.items():
         test = _test(connection, owner, found, where[column], term_order)
-        _require_matches(connection, owner, found, where[column], f"release.where.{column}")
+        _require_matches(connection, tables, column, where[column])
         tests[owner].append(test)
         # "Enrolled in BIO101 in 2024" is one enrolment, though `term` was first found in another table.
         for other in {other for other, _ in places.values() if found in TABLES[other].key} - {owner}:
@@ -74,17 +75,21 @@ def attributes(connection: sql.Connection, wanted: Sequence[str]) -> pd.DataFram
     return pd.DataFrame(values)
 
 
-def _require_matches(connection: sql.Connection, table: str, column: str, condition: Condition, key: str) -> None:
+def _require_matches(connection: sql.Connection, tables: Sequence[str], column: str, condition: Condition) -> None:
     """A mistyped value would shrink the cohort unseen. It may be a student's, so the message gives its place."""
-    if isinstance(condition, Between) or column == "student_id":  # a student who is named may have opted out
+    if isinstance(condition, Between) or fold(column) == "student_id":  # a student who is named may have opted out
         return
-    kind = TABLES[table].types.get(column, "VARCHAR")
-    wanted = f"unnest([{sql.texts(_spelled(condition, kind))}]) WITH ORDINALITY AS wanted(value, place)"
-    absent = f"NOT EXISTS (FROM {table} AS own WHERE own.{sql.name(column)} = try_cast(wanted.value AS {kind}))"
-    if place := sql.scalar(connection, f"SELECT min(place) FROM {wanted} WHERE {absent}"):
+    absent = set(range(1, len(condition) + 1))
+    for table in tables:
+        if absent and (found := sql.find_column(column, sql.columns_of(connection, table))):
+            kind = TABLES[table].types.get(found, "VARCHAR")
+            wanted = f"unnest([{sql.texts(_spelled(condition, kind))}]) WITH ORDINALITY AS wanted(value, place)"
+            held = f"try_cast(value AS {kind}) IN (SELECT own.{sql.name(found)} FROM {table} AS own)"
+            absent -= {place for (place,) in connection.execute(f"SELECT place FROM {wanted} WHERE {held}").fetchall()}
+    if absent:
         raise BadInput(
-            f"{key}: no row of {table} has value {place} of the {len(condition)} given. Spell it as the exports do, "
-            "with no wildcard, or remove it. For a range, write `from` and `to`."
+            f"release.where.{column}: no row has value {min(absent)} of the {len(condition)} given. Spell it as the "
+            "exports do, with no wildcard, or remove it. For a range, write `from` and `to`."
         )
 
 

@@ -34,7 +34,7 @@ def open_delimited(file: File, text: Text, reading: Reading) -> tuple[Export, st
     else:
         header, skip = layout.column_names(file, [""] * max(layout.usual_width(rows)[0], 1), reading), 0
     body = dict(zip(lines[skip:], rows[skip:], strict=True))
-    if reading.header and not reading.gradebook:
+    if reading.header and not reading.lenient:
         layout.refuse_subheading(file, header, body)
     if body and len(header) > 1:
         layout.refuse_footer(file, last[0] if last else [], len(header), body)

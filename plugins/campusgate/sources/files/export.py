@@ -46,7 +46,7 @@ class Reading:
     missing: tuple[str, ...] = ()  # spellings of an empty cell
     quoted: bool = True
     header: bool = True
-    gradebook: bool = False  # columns of one name are numbered, and rows below the header are the format's to judge
+    lenient: bool = False  # columns of one name are numbered, and rows below the header are the format's to judge
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from campusgate.sources.files.export import File, Reading
 Row = Sequence[str]
 ROWS_SEEN = 60
 MOST_SUBHEADINGS = 3
-TOTALS = re.compile(r"((grand |sub-?)?totals?|sum|average|mean)(:.*| \(?[\d.,]+\)?)?", re.IGNORECASE)
+TOTALS = re.compile(r"((grand |sub-?)?totals?|sum)(:.*| \(?[\d.,]+\)?)?", re.IGNORECASE)
+SUMMARY = re.compile(r"(average|mean|median|count):?", re.IGNORECASE)
 RULED = re.compile(r"[-=]{3,}")
 
 
@@ -49,7 +50,7 @@ def column_names(file: File, cells: Row, reading: Reading, line: int = 1) -> lis
     for at, cell in enumerate(cells, start=1):
         name = cell.strip() or f"column {at}"
         seen[name.casefold()] += 1
-        if (times := seen[name.casefold()]) > 1 and not reading.gradebook:
+        if (times := seen[name.casefold()]) > 1 and not reading.lenient:
             raise BadInput(f"{file}, line {line}: two columns have the same name. The header must name each once.")
         names.append(name if times == 1 else f"{name} [{times}]")
     return names
@@ -63,10 +64,11 @@ def refuse_subheading(file: File, header: Row, body: Mapping[int, Row]) -> None:
     line, (first, *rest) = min(rows), rows.values()
     # The next rows may be headings too.
     columns = list(zip(*rest[min(MOST_SUBHEADINGS - 1, len(rest) // 2) :], strict=True))
-    if all(RULED.fullmatch(cell) for cell in first if cell) or (
-        not any(map(belongs, first, columns))
-        and any(is_value(cell) and patterned(column) for cell, column in zip(first, columns, strict=True))
-    ):
+    recurs = any(is_value(cell) and cell == row[at] for row in rest for at, cell in enumerate(first))
+    alien = not (recurs or any(map(belongs, first, columns))) and any(
+        is_value(cell) and patterned(column) for cell, column in zip(first, columns, strict=True)
+    )
+    if alien or all(RULED.fullmatch(cell) for cell in first if cell):
         raise BadInput(
             f"{file}, line {line}: looks like units or a second header, and would be counted as a student's row. "
             "Remove it, or move it down if it is a student's."
@@ -74,12 +76,12 @@ def refuse_subheading(file: File, header: Row, body: Mapping[int, Row]) -> None:
 
 
 def refuse_footer(file: File, last: Row, width: int, body: Mapping[int, Row]) -> None:
-    """Totals, or a lone remark such as `900 rows selected` below a column of numbers or codes."""
+    """Totals, or an average or a remark such as `900 rows selected` below a column of numbers or codes."""
     at, cell = next(((at, cell.strip()) for at, cell in enumerate(last) if cell.strip()), (0, ""))
     if width > 1 and TOTALS.fullmatch(cell):
         raise BadInput(f"{file}: the last row holds totals, and would be counted as a student's. Remove it.")
-    if len(last) >= width > max(at, 1) and filled(last) == 1 and " " in cell:
-        column = [row[at] for row in _whole(body, width).values() if filled(row) > 1]
+    if len(last) >= width > max(at, 1) and (SUMMARY.fullmatch(cell) or (filled(last) == 1 and " " in cell)):
+        column = [row[at] for row in _whole(body, width).values() if filled(row) > 1 and row[at] != cell]
         if patterned(column) and not belongs(cell, column):
             raise BadInput(f"{file}: the last row holds a remark, and would be counted as a student's. Remove it.")
 

@@ -32,7 +32,7 @@ def open_workbook(connection: sql.Connection, file: File, path: Path, reading: R
     used = [place for place in range(len(rows[at])) if rows[at][place] or any(row[place] for row in body.values())]
     header = layout.column_names(file, [rows[at][place] if reading.header else "" for place in used], reading, at + 1)
     first = {line: [body[line][place] for place in used] for line in itertools.islice(body, layout.ROWS_SEEN)}
-    if reading.header and not reading.gradebook:
+    if reading.header and not reading.lenient:
         layout.refuse_subheading(file, header, first)
     if last := body.get(max(body, default=0)):
         layout.refuse_footer(file, [last[place] for place in used], len(header), first)

@@ -12,7 +12,7 @@ TEST_STUDENT = ("student, test", "test student")
 
 def read(intake: Intake) -> None:
     # EX is excused, and N/A is not assigned.
-    export = intake.open(missing=("EX", "N/A"), gradebook=True)
+    export = intake.open(missing=("EX", "N/A"), lenient=True)
     own, sis = export.column("ID"), export.optional("SIS User ID")
     by_sis = export.find("SIS User ID") and not intake.source.ids
     name = f"coalesce({export.optional('Student')}, {export.optional('LastName')} || ', ' || {export.optional('FirstName')})"  # noqa: E501

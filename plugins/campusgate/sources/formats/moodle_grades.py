@@ -7,7 +7,7 @@ from campusgate.sources.intake import Intake, aliases
 
 
 def read(intake: Intake) -> None:
-    export = intake.open(missing=("-",), gradebook=True)
+    export = intake.open(missing=("-",), lenient=True)
     declared = intake.declared(export)
     ids = [export.optional("ID number"), export.optional("Username"), export.optional("Email address")]
     if "student_id" not in declared:

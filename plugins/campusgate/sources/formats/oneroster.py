@@ -1,6 +1,7 @@
 """OneRoster 1.1 and 1.2 in CSV: bulk sets and the deltas after them, each a folder or a zip."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from campusgate.errors import BadInput
@@ -37,7 +38,7 @@ def read(intake: Intake) -> None:
     files = {file.stem: file for file in intake.files}
     if "manifest" not in files:
         raise BadInput(f"{intake.file.place.parent}: manifest.csv is missing. It says which files are deltas.")
-    manifest = read_whole(intake.connection, files["manifest"], "manifest", intake.reading)
+    manifest = read_whole(intake.connection, files["manifest"], "manifest", replace(intake.reading, lenient=True))
     pairs = (
         f"SELECT lower({manifest.column('propertyName')}), lower({manifest.column('value')}) FROM manifest AS export"
     )
