@@ -13,6 +13,7 @@ from campusgate.sources.intake import Intake
 from campusgate.warehouse.retention import unneeded
 from campusgate.warehouse.snapshot import Snapshot
 from campusgate.workspace import Workspace
+from tests.institution import verdicts
 
 LOGS = {"format": "moodle_log_table", "path": "logs"}
 DAYS = "SELECT day(time) FROM activity"
@@ -196,3 +197,12 @@ def test_a_newer_format_of_another_shape_asks_for_an_upgrade(exports):
     next(exports.workspace.folder("parts").glob("*/part.json")).write_text('{"format": 2, "pieces": 0}')
     with pytest.raises(BadInput, match="upgrade campusgate"):
         exports.load(LOGS)
+
+
+def test_the_quality_gate_flags_a_moved_history_before_any_approval(institution, exports):
+    def quality(path, day):
+        exports.write(f"{path}/latest.csv", log(day))
+        release = {"kind": "records", "table": "activity", "quasi_identifiers": ["course"]}
+        return verdicts(institution.run([LOGS | {"path": path}], release))["quality"]
+
+    assert (quality("logs", 1), quality("moved", 2)) == ("pass", "flag")

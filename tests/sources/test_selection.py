@@ -51,6 +51,11 @@ def test_a_value_that_no_row_has_is_refused_by_its_place(chosen, where):
     assert "SECRET" not in str(refusal.value)
 
 
+def test_a_condition_that_empties_the_release_is_named(chosen, caplog):
+    assert chosen("enrollments", {"course": "SECRET*"}) == ""
+    assert "release.where.course" in caplog.text and "SECRET" not in caplog.text
+
+
 def test_a_named_student_may_be_absent(chosen):
     assert chosen("students", {"student_id": ["a", "opted out"]}) == "a"
 

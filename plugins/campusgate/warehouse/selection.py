@@ -1,5 +1,6 @@
 """Choosing rows by a spec's `where`, and looking up students' attributes."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -11,6 +12,8 @@ from campusgate.errors import BadInput
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import NO, TABLES, YES
 from campusgate.warehouse.terms import ordered_terms
+
+log = logging.getLogger(__name__)
 
 ATTRIBUTE_TABLES = ("students", "student_terms", "enrollments")
 
@@ -86,11 +89,11 @@ def _require_matches(connection: sql.Connection, tables: Sequence[str], column: 
             wanted = f"unnest([{sql.texts(_spelled(condition, kind))}]) WITH ORDINALITY AS wanted(value, place)"
             held = f"try_cast(value AS {kind}) IN (SELECT own.{sql.name(found)} FROM {table} AS own)"
             absent -= {place for (place,) in connection.execute(f"SELECT place FROM {wanted} WHERE {held}").fetchall()}
-    if absent:
-        raise BadInput(
-            f"release.where.{column}: no row has value {min(absent)} of the {len(condition)} given. Spell it as the "
-            "exports do, with no wildcard, or remove it. For a range, write `from` and `to`."
-        )
+    advice = "Spell values as the exports do, with no wildcard. For a range, write `from` and `to`."
+    if len(absent) == len(condition):  # the release is empty, which the gates block
+        log.warning("release.where.%s: no row meets it. %s", column, advice)
+    elif absent:
+        raise BadInput(f"release.where.{column}: no row has value {min(absent)} of the {len(condition)}. {advice}")
 
 
 def _spelled(values: Sequence[str], kind: str) -> list[str]:

@@ -18,12 +18,12 @@ NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload
 
 
 @contextmanager
-def connect(database: Path | None = None, *, spill_in: Path | None = None) -> Iterator[Connection]:
+def connect(*, spill_in: Path | None = None) -> Iterator[Connection]:
     """A connection that downloads nothing and spills rows only into a private folder."""
     try:
         with (
             tempfile.TemporaryDirectory(dir=spill_in, prefix="spill-") as spill,
-            duckdb.connect(database or ":memory:", config={**NO_DOWNLOADS, "temp_directory": spill}) as connection,
+            duckdb.connect(config={**NO_DOWNLOADS, "temp_directory": spill}) as connection,
         ):
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield connection
