@@ -23,12 +23,13 @@ def inspect(
     """Say what an export appears to be and what its columns are, and write a spec to start from."""
     from campusgate.sources import formats, inspection
     from campusgate.sources.formats.cbm import LAYOUT
+    from campusgate.sources.starter import starter_spec
 
     with command(as_json):
         for target in (target for target in (spec, layout) if target and target.exists()):
             raise BadInput(f"{target}: exists already. Name a new file.")
         sightings = inspection.inspect(path.absolute())
-        starter = inspection.starter_spec(path.absolute(), sightings)
+        starter = starter_spec(path.absolute(), sightings, spec.parent if spec else None)
         if spec:
             write_text(spec, starter)
         if layout:

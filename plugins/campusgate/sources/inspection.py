@@ -73,9 +73,3 @@ def _column(connection: sql.Connection, name: str) -> Column:
     filled, distinct, *fits = sql.row(connection, f"SELECT count({cell}), count(DISTINCT {cell}), {tests} FROM seen")
     holds = next((kind for kind, fit in zip(KINDS, fits, strict=True) if fit), "text" if filled else "nothing")
     return Column(name, holds, filled, distinct)
-
-
-def starter_spec(path: Path, sightings: list[Sighting]) -> str:
-    from campusgate.sources import starter
-
-    return starter.starter_spec(path, sightings)
