@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 from harness import COMMAND, ROOT, Bench, header, oulad_spec, row
+from isal import igzip
 
 REPEATS = 3
 
@@ -57,11 +58,15 @@ def tenfold(bench: Bench, data: Path) -> None:
     folder.mkdir()
     shutil.copy(data / "oulad" / "vle.csv.gz", folder)
     for name in ("studentInfo", "studentVle"):
+        plain = bench.scratch / "plain.csv"
         duckdb.execute(
             f"""COPY (SELECT rows.* REPLACE (id_student::BIGINT * 10 + copy AS id_student)
             FROM read_csv('{data}/oulad/{name}.csv.gz', all_varchar = true) AS rows, range(10) AS copies(copy))
-            TO '{folder}/{name}.csv.gz'"""
+            TO '{plain}'"""
         )
+        with plain.open("rb") as rows, igzip.open(folder / f"{name}.csv.gz", "wb") as packed:
+            shutil.copyfileobj(rows, packed)
+        plain.unlink()
     specs = {
         "OULAD": [oulad_spec(path) for path in (data / "oulad", folder)],
         "20,000 pathways": [bench.example("pathways", students, students=students) for students in (20_000, 200_000)],

@@ -149,7 +149,7 @@ def _explain(name: str, found: Assessment, way_out: str) -> tuple[Verdict, str, 
         case "outcomes":
             alone = accuracy(found.given_by_outcomes.max())
             summary = (
-                f"Outcomes really differ by {name}, so they alone make a guess right {alone} of the time, past the "
+                f"Outcomes differ by {name} here, so they alone make a guess right {alone} of the time, past the "
                 f"limit of {allowed}. With every other column it is at most {at_most}. No censoring removes that gap."
             )
             return "flag", summary, ""
