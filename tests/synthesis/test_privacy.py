@@ -87,6 +87,12 @@ def test_tied_courses_and_types_are_found_through_the_noise():
     assert contrast.max() > 1 > -1 > contrast.min()
 
 
+@pytest.mark.parametrize(("courses", "students"), [(1, 1), (2, 2), (30, 0), (30, 30)])
+def test_associations_that_are_all_noise_give_a_finite_start(courses, students):
+    gradients, start = regime().begin(canaries(courses)[:students], np.random.default_rng(0))
+    assert np.isfinite(gradients.weights(start)).all()
+
+
 def test_the_audit_stays_below_the_claim():
     assert empirical_epsilon(regime()) < PLAN.epsilon
 

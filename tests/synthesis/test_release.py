@@ -12,9 +12,11 @@ from campusgate.gates import fidelity, memorisation
 from campusgate.gates.evidence.synthetic import Comparison, real_histories
 from campusgate.releases.approval import budget
 from campusgate.releases.building.histories import read_histories
+from campusgate.releases.kinds.pathways import _calendar_notes
 from campusgate.releases.models import model_of
 from campusgate.sample.transcripts import CALENDAR
 from campusgate.synthesis.evaluation.profiles import independent
+from campusgate.synthesis.histories import Histories
 from campusgate.synthesis.pathways import decode
 from tests.institution import Institution, cli, cli_json, verdicts
 from tests.synthesis.college import RELEASE, exports
@@ -108,6 +110,16 @@ def test_the_commands_explain_and_try_changes(made, monkeypatch, tmp_path):
     assert found["outcomes"]["Took PSY101"]["what if"] < found["outcomes"]["Took PSY101"]["as fitted"] / 2
     for wrong in (["--fix", "gender=Q"], ["--fix", "gender"], ["--odds", "enrols=no:x"], []):
         assert cli("pathways", "what-if", id, *wrong).exit_code == 2
+
+
+def test_terms_that_look_like_summers_are_pointed_out():
+    def notes(sizes):
+        rows = [(str(student), term) for term, size in enumerate(sizes) for student in range(size)]
+        terms = pd.DataFrame(rows, columns=["student_id", "term"])
+        return " ".join(note.text for note in _calendar_notes(Histories(terms[["student_id"]], terms)))
+
+    assert "skip_terms" in notes([100, 90, 20, 80])
+    assert "skip_terms" not in notes([100, 90, 70, 20])
 
 
 def test_where_leaves_out_students_who_entered_earlier(made):

@@ -96,7 +96,8 @@ def _copied(
     hits = []
     for side, is_alone in zip((training, control), alone, strict=True):
         targets = random.permutation(len(side))[:MOST_TARGETS]
-        found, peers = (nearest(facts(side[targets]), among, weights) for among in (distinct, real))
+        held = facts(side[targets])
+        found, peers = (nearest(held, among, weights) for among in (distinct, real))
         # Two rough copies of a student hide each other, but both are far closer than any other real student is.
         peer = peers.next_distance if side is training else peers.distance
         hits.append(is_alone[targets] & (found.distance < np.maximum(CLOSE * found.next_distance, CLOSER * peer)))

@@ -15,7 +15,7 @@ SAMPLING_RATE = 0.06
 STEPS = 300
 TYPES = 16
 # How the squared length of a student's contribution is divided among the parts that a model has.
-EMPHASIS = {"attributes": 0.04, "attendance": 0.16, "term attributes": 0.12, "courses": 0.55, "grades": 0.22}
+EMPHASIS = {"attributes": 0.07, "attendance": 0.24, "term attributes": 0.15, "courses": 0.5, "grades": 0.22}
 BOUNDS_SHARE = 0.02  # of that squared length, for learning the bounds
 # Every parent lengthens a student's gradient and so adds noise to all. All pairs of courses cost too much, and
 # the hidden type is learned only if it is kept for the choice of courses.
@@ -32,7 +32,7 @@ TIE_SCALE = 3  # of the few weights within a term that are learned: those of tie
 
 # Towards zero, and towards the expected patterns, in deviations of the noise.
 PULLS: dict[Role, float] = {"strong": 0.03, "main": 0.06, "type": 0.02, "detail": 0.1}
-PATTERN_PULLS: dict[Role, float] = {"strong": 0.3, "main": 0.75, "type": 0.6, "detail": 0.9}
+PATTERN_PULLS: dict[Role, float] = {"strong": 0.5, "main": 0.75, "type": 0.6, "detail": 0.9}
 # About the length that one surprising choice gives. Were a bound to follow the majority's gradients down to nothing,
 # the minority would be clipped away, and an outcome of three students in four would become certain.
 LOWEST_BOUND = 2.5
@@ -49,7 +49,7 @@ class Private:
         """`students` is a noisy count."""
         self.plan, self.steps, self.deviation = plan, plan.steps, plan.training_deviation
         self.batch, self.bounds = plan.sampling_rate * students, np.full(len(PARTS), 5.0)
-        self.rate, clipped, courses = (0.06, 0.45, 0.8) if self.deviation / self.batch > NOISY else (0.07, 0.2, 0.5)
+        self.rate, clipped, courses = (0.06, 0.6, 0.8) if self.deviation / self.batch > NOISY else (0.07, 0.2, 0.5)
         # The share of students over each bound that it aims at. Clipping the choice of courses biases it little.
         self.clipped = np.where(np.array(PARTS) == "courses", courses, clipped)
 
