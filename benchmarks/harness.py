@@ -55,7 +55,7 @@ class Bench:
         path.write_text(yaml.safe_dump(spec | common))
         return path
 
-    def example(self, name: str, students: int, **options: object) -> dict:
+    def example(self, name: str, students: int, /, **options: object) -> dict:
         """One of the example specs, on a sample university that nothing was tuned to."""
         exports = self.scratch / f"exports-{students}"
         if not exports.exists():

@@ -18,6 +18,7 @@ MODELS = {
     "logistic": {},
     "tables": {"model": "tables"},
     **{f"epsilon-{epsilon}": {"epsilon": epsilon} for epsilon in (8, 4, 1)},
+    "epsilon-1-public-catalogue": {"epsilon": 1, "public": {"catalogue": True}},
 }
 
 
