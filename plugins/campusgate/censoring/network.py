@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from campusgate.learning.parallel import torch_on_one_thread
+
 ENCODER = (20, 10)
 HEAD = 10
 SELECTORS = 10
@@ -43,6 +45,7 @@ def forward(layers: Any, values: Any) -> Any:
     return values
 
 
+@torch_on_one_thread()
 def train(
     features: np.ndarray, targets: np.ndarray, attributes: list[np.ndarray], rows: np.ndarray, seed: int, select: bool
 ) -> list[Run]:

@@ -33,7 +33,8 @@ def verify(
     if as_json:
         print_json({"valid": not found.problems, **asdict(found)})
     else:
-        typer.echo("\n".join(found.problems) or f"Intact: {found.entries} entries about {found.releases} releases.")
+        intact = f"Intact. Entries: {found.entries:,}. Releases: {found.releases:,}."
+        typer.echo("\n".join(found.problems) or intact)
     raise typer.Exit(bool(found.problems))
 
 

@@ -1,13 +1,14 @@
 """Fits models side by side, with one thread to each."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,3 +27,13 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
         ThreadPoolExecutor(cpu_count(), initializer=alone) as pool,
     ):
         return list(pool.map(work, items))
+
+
+@contextmanager
+def torch_on_one_thread() -> Iterator[None]:
+    """For the same reason. These networks are too small to gain from more."""
+    import torch
+
+    torch.get_num_threads()  # Its first use of threads would undo the limit.
+    with threadpool_limits(1):
+        yield

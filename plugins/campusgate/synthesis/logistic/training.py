@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol, get_args
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from campusgate.learning.parallel import torch_on_one_thread
 from campusgate.synthesis.logistic.design import PARTS, design_of
 from campusgate.synthesis.logistic.gradients import add_gradients
 from campusgate.synthesis.logistic.network import Role
@@ -130,8 +130,7 @@ def train(gradients: Gradients, start: np.ndarray, regime: Regime, random: np.ra
     mean, square, average = (torch.zeros_like(parameters) for _ in range(3))
     count, settled = torch.tensor(0.0), int((1 - regime.averaged) * regime.steps)
     settings = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": True}
-    torch.get_num_threads()  # Its first use of threads would undo the limit.
-    with threadpool_limits(1):  # Idle threads of torch and BLAS spin, and take the cores from the kernel.
+    with torch_on_one_thread():
         for step in range(regime.steps):
             ascent = torch.from_numpy(regime.ascent(gradients, parameters.numpy(), random).astype(np.float32))
             rate = regime.rate * min(1, 0.03 + 1.6 * (1 - step / regime.steps))
