@@ -188,6 +188,20 @@ def test_the_budget_is_reserved_spent_and_never_overdrawn(institution, monkeypat
     assert budget.committed(winner, ["T00001"]).epsilon == 6
 
 
+def test_a_student_whose_only_term_is_too_rare_to_model_is_charged(institution):
+    sources = small_college(institution)
+    for source, row in zip(sources, ("LONE,F\n", "LONE,3,a\n"), strict=True):
+        with (institution.folder / source["path"]).open("a") as export:
+            export.write(row)
+    private = {"kind": "pathways", "attributes": ["gender", "major"], "epsilon": 6}
+    release = institution.run(sources, private)
+    assert "LONE" not in set(release.candidate.read_private("students")["student_id"])
+    institution.approve(release)
+    following = releases.request(institution.spec(sources, private), institution.workspace)
+    releases.ingest(following)
+    assert budget.committed(following, ["LONE"]).epsilon == 6
+
+
 def test_a_group_that_privacy_pools_is_flagged(institution):
     """At this epsilon, forty holders are over five deviations of the noise short of being named."""
     private = {"kind": "pathways", "attributes": ["gender", "major"], "epsilon": 0.5}
