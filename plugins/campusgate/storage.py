@@ -38,6 +38,11 @@ def read_stored(path: Path, newest: int) -> Any:
     return stored
 
 
+def check_not_replacing(report: Path, subject: Path) -> None:
+    if report.resolve() == subject.resolve():
+        raise BadInput(f"{report}: the report would replace the file that it is about. Choose another name.")
+
+
 def check_format(found: int, newest: int, what: object) -> None:
     if found > newest:
         raise BadInput(f"{what} has format {found}, and this campusgate reads up to {newest}: upgrade campusgate.")

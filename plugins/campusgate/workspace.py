@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from campusgate.errors import Refused
-from campusgate.storage import check_format, write_text
+from campusgate.storage import read_stored, write_text
 
 SECRET_FORMAT = 1
 
@@ -51,6 +51,4 @@ class Workspace:
                     raise Refused(f"{path} is missing, and the ledger cannot be read without it: restore a backup.")
                 write_text(path, json.dumps({"format": SECRET_FORMAT, "secret": secrets.token_hex(32)}))
                 path.chmod(0o600)
-        stored = json.loads(path.read_text())
-        check_format(stored["format"], SECRET_FORMAT, path)
-        return bytes.fromhex(stored["secret"])
+        return bytes.fromhex(read_stored(path, SECRET_FORMAT)["secret"])

@@ -11,7 +11,7 @@ from airflow.triggers.base import BaseEventTrigger, TriggerEvent
 
 from campusgate.config import Spec
 from campusgate.sources.finding import paths_of, stamp
-from campusgate.storage import check_format, digest, write_text
+from campusgate.storage import digest, read_stored, write_text
 from campusgate.workspace import Workspace
 
 ARRIVAL_FORMAT = 1
@@ -39,7 +39,7 @@ class ArrivalTrigger(BaseEventTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         record = Workspace().folder("arrivals") / f"{digest([self.name, self.patterns])[:32]}.json"
-        announced = _announced(record)
+        announced = set(read_stored(record, ARRIVAL_FORMAT)["files"]) if record.exists() else set()
         before = None
         while True:
             now = await asyncio.to_thread(self._files)
@@ -58,11 +58,3 @@ class ArrivalTrigger(BaseEventTrigger):
             return {digest([str(path), stamp(path)[:2]]) for paths in found for path in paths} if all(found) else None
         except OSError:
             return None
-
-
-def _announced(record: Path) -> set[str]:
-    if not record.exists():
-        return set()
-    stored = json.loads(record.read_bytes())
-    check_format(stored["format"], ARRIVAL_FORMAT, record)
-    return set(stored["files"])

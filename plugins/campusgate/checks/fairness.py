@@ -22,7 +22,7 @@ from campusgate.gates.result import GateResult
 from campusgate.learning.encoding import row_classes
 from campusgate.reports.blocks import Block, Note, students
 from campusgate.reports.pages import render
-from campusgate.storage import write_text
+from campusgate.storage import check_not_replacing, write_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +94,7 @@ class Answer:
         return advice | {"coefficients": compared.coefficients, "models": models} | found
 
     def write_report(self, path: Path) -> None:
-        if path.resolve() == self.file.resolve():
-            raise BadInput(f"{path}: the report would replace the file that it is about. Choose another name.")
+        check_not_replacing(path, self.file)
         details: list[Block] = [Note(text=note) for note in self.notes]
         if self.comparison:
             details += comparison_blocks(self.comparison, self.question.meaning)

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from campusgate.cli.output import Json, Report, command, print_gates, print_json, print_tables
-from campusgate.errors import BadInput
-from campusgate.storage import write_text
+from campusgate.storage import check_not_replacing, write_text
 
 app = typer.Typer()
 
@@ -32,8 +31,8 @@ def infer(
     from campusgate.reports.pages import render
 
     with command(as_json):
-        if report and report.resolve() == file.resolve():
-            raise BadInput(f"{report}: the report would replace the file that it is about. Choose another name.")
+        if report:
+            check_not_replacing(report, file)
         limits = Limits(k=k, inference_advantage=limit)
         result = infer_from_file(
             file, protect, person=person, outcomes=outcome or [], ignore=ignore or [], limits=limits

@@ -115,17 +115,17 @@ def _next_step(release: "Release", summary: dict[str, Any]) -> str | None:
         return f"Next: campusgate publish {release.id}"
     if summary["state"] != "awaiting_approval":
         return None
-    policy, needed = release.policy, summary["approvals_needed"]
+    policy, record, needed = release.policy, release.record, summary["approvals_needed"]
     lacking = []
     if not release.spec.recipient_under(policy).destination:
         lacking.append(f"a destination for {summary['recipient']} under `recipients`")
-    if sum(not is_requester(name, release.record, policy) for name in policy.reviewers) < needed:
+    if sum(not is_requester(name, record, policy) for name in policy.reviewers) < needed:
         lacking.append(f"{needed} `reviewers` besides the requester")
     if lacking:
         return (
             f"This release cannot leave. Give {release.workspace.policy_path} {' and '.join(lacking)}, "
             "then run the spec again."
         )
-    reason = " --reason WHY" if any(gate["verdict"] == "flag" for gate in summary["gates"]) else ""
+    reason = " --reason WHY" if record.flags else ""
     more = needed - len(summary["votes"])
     return f"Next, from {more} more of the reviewers: campusgate approve {release.id} --key FILE{reason}"

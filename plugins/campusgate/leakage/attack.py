@@ -94,18 +94,20 @@ class Attack:
     def _out_of_fold(self, rows: Rows, classes: np.ndarray, attackers: list[Attacker], seed: int) -> np.ndarray:
         count = len(self.groups.names)
         chances = np.full((len(attackers), len(classes), count), 1 / count)
-        folds = student_folds(self.students, seed, strata=self.truth)
-
-        def attack(task: tuple[int, int]) -> None:
-            at, held_out = task[0], folds == task[1]
+        folds, splits = student_folds(self.students, seed, strata=self.truth), []
+        for fold in np.unique(folds):
+            held_out = folds == fold
             known = np.zeros((len(rows.table), count))
             np.add.at(known, (classes[~held_out], self.truth[~held_out]), self.weights[~held_out])
             if len(rows.table) > 1 and known.any(axis=0).all():
                 known *= known.sum() / count / known.sum(axis=0)
-                wanted, position = np.unique(classes[held_out], return_inverse=True)
-                chances[at, held_out] = attackers[at](rows, known, wanted, seed)[position]
+                splits.append((held_out, known, *np.unique(classes[held_out], return_inverse=True)))
 
-        side_by_side(attack, product(range(len(attackers)), np.unique(folds)))
+        def attack(task: tuple[int, tuple[np.ndarray, ...]]) -> None:
+            at, (held_out, known, wanted, position) = task
+            chances[at, held_out] = attackers[at](rows, known, wanted, seed)[position]
+
+        side_by_side(attack, product(range(len(attackers)), splits))
         return chances
 
     def _by_pair(self, success: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Estimate:
