@@ -104,6 +104,8 @@ def test_unfamiliar_names_that_stand_out_are_a_header(exports, content):
     exports.write("in/a.csv", content)
     exports.load(STUDENTS)
     assert len(exports.rows('SELECT "Alter" FROM students')) == content.count("\n") - 1
+    if content.startswith("Geschlecht"):
+        assert exports.rows("SELECT Geschlecht FROM students") == [("m",), ("w",)]
 
 
 @pytest.mark.parametrize(
