@@ -59,16 +59,22 @@ def datasets_for(login: str | None, workspace: Workspace | None = None) -> list[
     """
     workspace = workspace or Workspace()
     policy = load_policy(workspace)
-    offered = []
-    for name, dataset in policy.datasets.items():
-        if login is None or policy.lets_ask(login, dataset):
-            entry = OfferedDataset(name=name, description=dataset.description or "")
-            try:
-                with withholding_values():
-                    entry.tables = list(_tables(dataset, policy, workspace))
-            except (BadInput, Refused, Unavailable) as error:
-                entry.problem = str(error)
-            offered.append(entry)
+    return [
+        offered_dataset(name, policy, workspace)
+        for name, dataset in policy.datasets.items()
+        if login is None or policy.lets_ask(login, dataset)
+    ]
+
+
+def offered_dataset(name: str, policy: Policy, workspace: Workspace) -> OfferedDataset:
+    """The tables and columns of the policy's dataset with this name, whoever asks."""
+    dataset = policy.datasets[name]
+    offered = OfferedDataset(name=name, description=dataset.description or "")
+    try:
+        with withholding_values():
+            offered.tables = list(_tables(dataset, policy, workspace))
+    except (BadInput, Refused, Unavailable) as error:
+        offered.problem = str(error)
     return offered
 
 

@@ -27,7 +27,11 @@ if TYPE_CHECKING:
     from campusgate.gates.context import ReleaseContext
 
 
-class OutOfDate(Refused):
+class RefusedByGates(Refused):
+    """Its message may quote a gate's figures, which are for reviewers and not for a task's log."""
+
+
+class OutOfDate(RefusedByGates):
     """The release has just ended, because of a change since its gates ran."""
 
 

@@ -47,6 +47,12 @@ log = logging.getLogger(__name__)
 def run(spec: Path | str, workspace: Workspace | None = None) -> Release:
     """Run every stage up to approval on the spec at this path. Returns the release, also if it is blocked."""
     release = request(spec, workspace)
+    run_stages(release)
+    return release
+
+
+def run_stages(release: Release) -> None:
+    """Take a release that has been requested through every stage up to approval."""
     # While this lock is held, the release's status says that its gates are at work.
     with release.workspace.lock(f"{release.id}-run"):
         ingest(release)
@@ -56,7 +62,6 @@ def run(spec: Path | str, workspace: Workspace | None = None) -> Release:
             for gate in release.gate_names:
                 check(release, gate)
         submit(release)
-    return release
 
 
 def release_id(name: str, run_key: str) -> str:

@@ -16,7 +16,7 @@ from campusgate.config.any_kind import options_of
 from campusgate.config.model import fold
 from campusgate.config.release import ReleaseOptions
 from campusgate.errors import BadInput, Refused
-from campusgate.measures.catalogue import datasets_for
+from campusgate.measures.catalogue import offered_dataset
 from campusgate.releases.asking.form import Answers, RequestForm, typed
 from campusgate.releases.asking.questions import KindForm, Offer
 from campusgate.releases.release import Release
@@ -73,7 +73,7 @@ class RequestService:
         about = self.kinds[kind]
         if recipient not in self.recipients_of(kind):
             raise BadInput(f"The policy does not let {recipient} have “{about.title}”. Choose another kind of answer.")
-        offered = next(one for one in datasets_for(self.user, self.workspace) if one.name == dataset)
+        offered = offered_dataset(dataset, self.policy, self.workspace)
         if offered.problem:
             # The problem names the server's files, which are not for everybody who may ask.
             raise BadInput(f"The dataset {dataset} cannot be read now. `campusgate datasets` tells its steward why.")
