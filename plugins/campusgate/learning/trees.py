@@ -6,6 +6,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 
+from campusgate.learning.encoding import row_classes
 from campusgate.learning.parallel import side_by_side
 
 SETTINGS: dict[str, Any] = {
@@ -20,6 +21,7 @@ SETTINGS: dict[str, Any] = {
     "verbosity": -1,
 }
 ROUNDS = 80
+ROWS_IN_LEAF = 20  # LightGBM's default least
 
 
 def as_matrix(table: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
@@ -55,9 +57,26 @@ def cross_fit(table: pd.DataFrame, labels: np.ndarray, folds: np.ndarray, seed: 
     # Small cohorts are overfitted by the trees that suit large ones.
     leaves = int(np.clip(len(labels) // 600, 3, SETTINGS["num_leaves"]))
 
+    classes = row_classes(table)
+    distinct = matrix[np.unique(classes, return_index=True)[1]]
+    # A censored table repeats a few rows. LightGBM pools categories by their number of rows, so it must see them all.
+    is_repetitive = len(distinct) * ROWS_IN_LEAF <= len(labels) and not categories
+
     def fit(held_out: np.ndarray) -> Any:
-        model = fit_trees(matrix[~held_out], categories, labels[~held_out], seed, num_leaves=leaves)
-        chances[held_out] = model.predict(matrix[held_out])
+        if is_repetitive:
+            model = _fit_to_counts(distinct, classes[~held_out], labels[~held_out], seed, leaves)
+            chances[held_out] = model.predict(distinct)[classes[held_out]]
+        else:
+            model = fit_trees(matrix[~held_out], categories, labels[~held_out], seed, num_leaves=leaves)
+            chances[held_out] = model.predict(matrix[held_out])
         return model
 
     return chances, side_by_side(fit, (folds == fold for fold in np.unique(folds) if (folds != fold).any()))
+
+
+def _fit_to_counts(distinct: np.ndarray, classes: np.ndarray, labels: np.ndarray, seed: int, leaves: int) -> Any:
+    """Trees of the rows `distinct[classes]`, fitted to each row and label once, with its count as its weight."""
+    pairs, counts = np.unique(2 * classes + (labels > 0), return_counts=True)
+    # A leaf's size can now be told only by its weight. Twenty rows at a chance of 5% give a Hessian of about 1.
+    sizes: dict[str, Any] = {"min_data_in_leaf": 0, "min_data_in_bin": 1, "min_sum_hessian_in_leaf": 1.0}
+    return fit_trees(distinct[pairs // 2], [], pairs % 2, seed, counts, num_leaves=leaves, **sizes)
