@@ -9,7 +9,7 @@ import json
 import logging
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -24,6 +24,7 @@ from campusgate.gates.result import GateResult
 from campusgate.ledger.events import Blocked, Built, Checked, Ingested, Requested, Submitted, Unchanged
 from campusgate.ledger.states import spoken
 from campusgate.ledger.store import SYSTEM
+from campusgate.quality.importing import importing_validator
 from campusgate.quality.profile_files import profile_digest
 from campusgate.releases.approval.binding import check_candidate, current_binding
 from campusgate.releases.approval.standing import apply_standing_approval
@@ -55,7 +56,7 @@ def run_stages(release: Release) -> None:
     """Take a release that has been requested through every stage up to approval."""
     # While this lock is held, the release's status says that its gates are at work.
     with release.workspace.lock(f"{release.id}-run"):
-        ingest(release)
+        ingest(release, validated_here=True)
         quality = check(release, "quality")
         if quality and not quality.blocks:
             build(release)
@@ -121,8 +122,11 @@ def load_source(release: Release, place: int) -> None:
                 load(source, release.workspace, release.policy.sources, tolerated=tolerated)
 
 
-def ingest(release: Release, url_of: "UrlOf | None" = None) -> None:
-    """Load the spec's sources into a snapshot. `url_of` finds a database connection that the environment lacks."""
+def ingest(release: Release, url_of: "UrlOf | None" = None, *, validated_here: bool = False) -> None:
+    """Load the spec's sources into a snapshot. `url_of` finds a database connection that the environment lacks.
+
+    If this process will run the quality gate too, `validated_here` lets it get ready for that meanwhile.
+    """
     from campusgate.sources import ingest as sources
 
     with _stage(release, "ingest"):
@@ -131,14 +135,16 @@ def ingest(release: Release, url_of: "UrlOf | None" = None) -> None:
             spec = release.spec
             policy = release.policy
             tolerated = spec.limits_under(policy).quarantined
-            snapshot = sources.ingest(
-                spec.sources,
-                release.workspace,
-                policy.sources,
-                name=spec.name,
-                tolerated=tolerated,
-                url_of=url_of,
-            )
+            new = (sources.may_be_new(source, release.workspace, policy.sources) for source in spec.sources)
+            with importing_validator() if validated_here and any(new) else nullcontext():
+                snapshot = sources.ingest(
+                    spec.sources,
+                    release.workspace,
+                    policy.sources,
+                    name=spec.name,
+                    tolerated=tolerated,
+                    url_of=url_of,
+                )
             ingested = Ingested(
                 snapshot=snapshot.id,
                 inputs=snapshot.manifest.inputs,
