@@ -14,11 +14,12 @@ from campusgate.errors import BadInput
 
 # The content security policy that heads every report, and has since the first release.
 REPORT_MARK = b"default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
 def canonical(value: Any) -> str:
     """One spelling for each JSON value, so that it can be hashed and signed."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return _CANONICAL.encode(value)
 
 
 def digest(value: Any) -> str:

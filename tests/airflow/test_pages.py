@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 
 from campusgate import releases
 from campusgate.errors import Refused
+from campusgate.ledger.events import Blocked
 from tests.prepared import FEATURES, SCRIPT, awaiting_release, set_policy
 
 
@@ -205,3 +206,14 @@ def test_a_new_file_format_and_a_schedule_are_one_change_each(institution, roste
     assert found["Schedule"] == ("not set", "@daily")
     assert found["Release: format"] == ("parquet", "csv")
     assert not [what for what in found if what.startswith(("Column", "Rows"))]
+
+
+def test_the_queue_keeps_what_is_pending_on_its_first_page(pages, institution, release):
+    ended = [f"old-{number:03}" for number in range(150)]
+    for id in ended:
+        release.ledger.append(id, release.record.request, Blocked(error="No such file."))
+    first, second = (pages.get("ben", f"?page={number}").text for number in (1, 2))
+    assert re.findall(r">(old-\d+)<", first + second) == ended[::-1]
+    assert release.id in first
+    assert release.id not in second
+    assert "Page 2 of 2" in pages.get("ben", "?page=9").text

@@ -1,5 +1,7 @@
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -85,3 +87,40 @@ def test_simultaneous_writers_make_one_chain(institution):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: Ledger(institution.workspace).append(f"r{n}", REQUESTED), range(12)))
     assert len(Ledger(institution.workspace).verify()) == 12
+
+
+def test_records_follow_the_ledger_as_it_grows(ledger):
+    before = ledger.records()
+    ledger.append("b", REQUESTED)
+    ledger.append("a", Refusal(act="publish", why=""))
+    assert [(record.id, len(record.entries)) for record in ledger.records()] == [("a", 5), ("b", 1)]
+    assert [(record.id, len(record.entries)) for record in before] == [("a", 4)]
+    assert [record.id for record in ledger.records().named("a")] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "finding"),
+    [
+        ("UPDATE campusgate_ledger SET actor = 'x' WHERE seq = 2", "entry 2 was edited"),
+        ("UPDATE campusgate_ledger SET seal = 'x' WHERE seq = 2", "entry 2 was edited"),
+        ("DELETE FROM campusgate_ledger WHERE seq = 2", "entry 2 was removed"),
+        ("DELETE FROM campusgate_ledger WHERE seq = 4", "cut off"),
+    ],
+)
+def test_tampering_is_found_by_a_process_that_verified_the_ledger_before(ledger, statement, finding):
+    written = ledger.verify()
+    tamper(ledger, statement)
+    with suppress(Refused):
+        assert ledger.records()[0].entries == written
+    with pytest.raises(Refused, match=finding):
+        ledger.verify()
+
+
+def test_records_are_those_of_a_restored_backup(ledger, tmp_path):
+    home = ledger.workspace.home
+    shutil.copytree(home, tmp_path / "backup")
+    ledger.append("b", REQUESTED)
+    assert len(ledger.records()) == 2
+    shutil.copytree(tmp_path / "backup", home, dirs_exist_ok=True)
+    ledger.append("c", REQUESTED)
+    assert [record.id for record in ledger.records()] == ["a", "c"]

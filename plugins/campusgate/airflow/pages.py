@@ -4,7 +4,7 @@ from datetime import date
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import quote, unquote, urlencode
 
-from fastapi import Depends, FastAPI, Form, Request, Response
+from fastapi import Depends, FastAPI, Form, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
@@ -37,11 +37,11 @@ app.include_router(request_pages.router)
 
 
 @app.get("/")
-def queue(request: Request, user: User) -> Response:
+def queue(request: Request, user: User, number: Annotated[int, Query(alias="page")] = 1) -> Response:
     with withholding_values():
         service = ReviewService(Workspace(), user)
-        rows = service.queue()
-        return page(request, "queue.html", user=user, sees_all=service.sees_all, may_ask=service.may_ask, rows=rows)
+        found = service.queue(number)
+        return page(request, "queue.html", user=user, sees_all=service.sees_all, may_ask=service.may_ask, queue=found)
 
 
 @app.get("/audit")

@@ -9,7 +9,7 @@ from campusgate.console import Json, ReleaseId, command, print_json, print_relea
 from campusgate.workspace import Workspace
 
 if TYPE_CHECKING:
-    from campusgate.ledger import Record
+    from campusgate.ledger import Record, Records
 
 app = typer.Typer()
 
@@ -57,7 +57,7 @@ def list_releases(as_json: Json = False) -> None:
         typer.echo("No releases yet. Make one with: campusgate run SPEC")
 
 
-def _status(record: "Record", records: list["Record"]) -> dict[str, str]:
+def _status(record: "Record", records: "Records") -> dict[str, str]:
     from campusgate.releases import Release, status_of
 
     return status_of(Release(record.id), records).as_json()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from campusgate.errors import BadInput, Unavailable
-from campusgate.ledger.entry import Entry
+from campusgate.ledger.entry import Entry, Row
 from campusgate.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -30,18 +30,18 @@ class LedgerTable:
         self._url = os.environ.get("CAMPUSGATE_LEDGER")
         self._file = workspace.home / "ledger.sqlite"
 
-    def select(self, clauses: str, **values: Any) -> list[Entry]:
-        """The entries that the SQL `clauses` pick. `values` fill their named parameters."""
+    def select(self, clauses: str, **values: Any) -> list[Row]:
+        """The rows that the SQL `clauses` pick. `values` fill their named parameters."""
         query = f"SELECT {', '.join(COLUMNS)} FROM {TABLE} {clauses}"
         if not self._url and self._file.exists():
             # Importing SQLAlchemy takes longer than all the rest of `campusgate list`.
             with suppress(sqlite3.Error), closing(sqlite3.connect(self._file)) as embedded:
                 if embedded.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall() == [(REVISION,)]:
-                    return [Entry(*row) for row in embedded.execute(query, values)]
+                    return embedded.execute(query, values).fetchall()
         import sqlalchemy as sa
 
         with self._transaction() as connection:
-            return [Entry(*row) for row in connection.execute(sa.text(query), values)]
+            return [tuple(row) for row in connection.execute(sa.text(query), values)]
 
     def insert(self, entries: Sequence[Entry]) -> None:
         """All of them or none."""

@@ -14,6 +14,7 @@ from campusgate.ledger.text import readable
 from campusgate.storage import digest
 
 E = TypeVar("E", bound=Event, covariant=True)
+Row = tuple[Any, ...]  # the fields of an `Entry`, in order
 
 
 @dataclass(frozen=True)

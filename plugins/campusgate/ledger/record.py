@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import reduce
+from functools import cache, cached_property, reduce
 from itertools import pairwise
 from typing import TypeVar, cast
 
@@ -58,8 +58,8 @@ class Record:
 
     def all(self, *types: type[E]) -> list[Entry[E]]:
         """The entries whose events are of these classes or their subclasses, oldest first."""
-        names = {name for name, known in EVENT_TYPES.items() if issubclass(known, types)}
-        return [cast(Entry[E], entry) for entry in self.entries if entry.event in names]
+        names = _names_of(types)
+        return cast("list[Entry[E]]", [entry for entry in self.entries if entry.event in names])
 
     def has(self, event_type: type[Event]) -> bool:
         """Whether such an event has been recorded."""
@@ -77,7 +77,7 @@ class Record:
             raise Refused(f"The ledger does not show that {self.id} was {event_type.__name__.lower()}.")
         return event
 
-    @property
+    @cached_property
     def recorded_state(self) -> State:
         """The state that the entries lead to, whatever the time is now."""
         return reduce(after, (entry.event for entry in self.entries[1:]), after(None, self.entries[0].event))
@@ -178,7 +178,7 @@ class Record:
         """Whether it is still on its way to being delivered."""
         return self.state in {"checking", "awaiting_approval", "approved"}
 
-    @property
+    @cached_property
     def attempts(self) -> list[Entry[Delivering]]:
         """The deliveries that were begun and are not known to have failed, since a crash leaves no word."""
         steps = self.all(Delivering, Undelivered)
@@ -226,9 +226,37 @@ class Record:
         return {path for entry in self.all(Purged) for path in entry.details.paths}
 
 
-def by_release(entries: list[Entry]) -> list[Record]:
-    """Every release, oldest first."""
-    grouped = defaultdict(list)
-    for entry in entries:
-        grouped[entry.release].append(entry)
-    return [Record(found) for found in grouped.values()]
+class Records(list[Record]):
+    """Every release, oldest first, which can also be looked up. It is shared, and never changed."""
+
+    @cached_property
+    def by_id(self) -> dict[str, Record]:
+        """Each release under its id."""
+        return {record.id: record for record in self}
+
+    def named(self, name: str) -> list[Record]:
+        """The releases that were requested under this name, oldest first."""
+        return self._by_name.get(name, [])
+
+    def after(self, entries: list[Entry]) -> "Records":
+        """The releases as they are once these further entries have been added."""
+        added = defaultdict(list)
+        for entry in entries:
+            added[entry.release].append(entry)
+        records = dict(self.by_id)
+        for id, later in added.items():
+            records[id] = Record(records[id].entries + later if id in records else later)
+        return Records(records.values())
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Record]]:
+        found = defaultdict(list)
+        for record in self:
+            found[record.request.name].append(record)
+        return found
+
+
+@cache
+def _names_of(types: tuple[type[Event], ...]) -> frozenset[str]:
+    """What the ledger calls the events of these classes and their subclasses."""
+    return frozenset(name for name, known in EVENT_TYPES.items() if issubclass(known, types))

@@ -11,7 +11,7 @@ from filelock import Timeout
 
 from campusgate.config import load_policy
 from campusgate.errors import CampusgateError, withholding_values
-from campusgate.ledger import Record
+from campusgate.ledger import Record, Records
 from campusgate.ledger.events import (
     Approved,
     Arrival,
@@ -55,9 +55,9 @@ class Status:
         return {"status": self.name, "since": self.since.isoformat(timespec="seconds"), "why": self.why}
 
 
-def status_of(release: Release, records: list[Record] | None = None) -> Status:
+def status_of(release: Release, records: Records | None = None) -> Status:
     """The release's present status, its date and the reason. Pass the ledger's `records` when asking about many."""
-    record = next((one for one in records or [] if one.id == release.id), None) or release.record
+    record = (records.by_id.get(release.id) if records else None) or release.record
     if not record.is_pending:
         return _ended(record)
     if record.state == "checking":
@@ -73,7 +73,7 @@ def standing_of(release: Release) -> dict[str, Any] | None:
     """The standing approval that is in force under the release's name: its `release`, `reviewers` and `until`."""
     records = release.ledger.records()
     name = release.record.request.name
-    if not lasting_votes([record for record in records if record.request.name == name]):
+    if not lasting_votes(records.named(name)):
         return None
     for standing in standing_approvals(release, records, load_policy(release.workspace)):
         reviewers = sorted(entry.actor for entry in standing.votes)

@@ -1,5 +1,6 @@
 """What one logged-in user may see and do. Reviewers and auditors see every release, and a requester their own."""
 
+import math
 import re
 from dataclasses import dataclass
 from datetime import date
@@ -19,6 +20,8 @@ from campusgate.releases.status import Status, status_of
 from campusgate.releases.upkeep.auditing import AuditReport, audit
 from campusgate.workspace import Workspace
 
+ENDED_ON_A_PAGE = 100
+
 
 class NotForYou(Refused):
     """The user may not see this, or it does not exist. The answer does not say which."""
@@ -34,6 +37,15 @@ class Row:
     record: Record
     needs_me: bool
     status: Status
+
+
+@dataclass(frozen=True)
+class Queue:
+    """One page of the releases that a user may see, newest first."""
+
+    rows: list[Row]
+    page: int  # from 1
+    pages: int
 
 
 @dataclass(frozen=True)
@@ -66,17 +78,25 @@ class ReviewService:
         self.sees_all = self._reviewer is not None or user in self._policy.auditors
         self.may_ask = any(self._policy.offers_on_page(user, dataset) for dataset in self._policy.datasets.values())
 
-    def queue(self) -> list[Row]:
-        """Newest first."""
+    def queue(self, page: int = 1) -> Queue:
+        """The first page has every pending release, and each page has its share of those that have ended."""
+        ledger = Ledger(self.workspace)
+        ledger.verify()
         records = self._records()
         if not (records or self.sees_all or self.may_ask):
             raise NotForYou(self.user)
-        everything = Ledger(self.workspace).records()
-        statuses = {record.id: status_of(Release(record.id, self.workspace), everything) for record in records}
-        return [
-            Row(record, self._needs_me(record) and statuses[record.id].name != "cannot_leave", statuses[record.id])
-            for record in reversed(records)
-        ]
+        newest_first = records[::-1]
+        ended = [record.id for record in newest_first if not record.is_pending]
+        pages = max(1, math.ceil(len(ended) / ENDED_ON_A_PAGE))
+        page = min(max(page, 1), pages)
+        on_page = set(ended[(page - 1) * ENDED_ON_A_PAGE : page * ENDED_ON_A_PAGE])
+        everything = ledger.records()
+        rows = []
+        for record in newest_first:
+            if record.id in on_page or (page == 1 and record.is_pending):
+                status = status_of(Release(record.id, self.workspace), everything)
+                rows.append(Row(record, self._needs_me(record) and status.name != "cannot_leave", status))
+        return Queue(rows, page, pages)
 
     def review(self, id: str) -> Review:
         """The page's content for the release with this id, if the user may see it."""

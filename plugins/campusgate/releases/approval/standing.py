@@ -11,7 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 from campusgate.config import Policy, load_policy
 from campusgate.errors import BadInput, Refused
 from campusgate.gates.candidate import Contents
-from campusgate.ledger import Entry, Record
+from campusgate.ledger import Entry, Record, Records
 from campusgate.ledger.events import (
     Approved,
     Built,
@@ -166,7 +166,7 @@ def differences(approved: Release, edition: Release) -> list[str]:
     return reasons + what_is_worse(approved.results, edition.results)
 
 
-def verify_approval(release: Release, record: Record, records: list[Record]) -> None:
+def verify_approval(release: Release, record: Record, records: Records) -> None:
     """Refuse unless each delivery of a release rests on enough authentic votes that covered it on its day."""
     approved = record.last(Approved)
     standing = approved.standing if approved else None
@@ -174,7 +174,7 @@ def verify_approval(release: Release, record: Record, records: list[Record]) -> 
         # Version 0.1.0 named no approval, and had only a release's own votes.
         named = delivery.details.approval
         basis_id = named.release if named else record.id
-        basis = next((other for other in records if other.id == basis_id), None)
+        basis = records.by_id.get(basis_id)
         if basis is None or basis_id != (standing.release if standing else record.id):
             raise Refused(f"Entry {delivery.seq}, a delivery of {record.id}, does not name its approval.")
         basis_release = Release(basis.id, release.workspace)
@@ -186,8 +186,7 @@ def verify_approval(release: Release, record: Record, records: list[Record]) -> 
             and is_authentic(entry, basis, basis_release)
         ]
         if standing:
-            editions = [other for other in records if other.request.name == record.request.name]
-            revoked_at = _last_revocation(editions, before=delivery.seq)
+            revoked_at = _last_revocation(records.named(record.request.name), before=delivery.seq)
             votes = [entry for entry in votes if entry.seq > revoked_at and _until(entry) >= delivery.time.date()]
             if _changed_settings(basis_release, release, Relocation(basis.request.origin, record.request.origin)):
                 votes = []

@@ -11,7 +11,7 @@ from typing import Any
 
 from campusgate.config import load_policy
 from campusgate.errors import BadInput, Refused
-from campusgate.ledger import Entry, Ledger, Record
+from campusgate.ledger import Entry, Ledger, Record, Records
 from campusgate.ledger.checkpoints import checkpoint_of
 from campusgate.ledger.events import (
     Approved,
@@ -44,7 +44,6 @@ from campusgate.ledger.events import (
     Voted,
     Withdrawn,
 )
-from campusgate.ledger.record import by_release
 from campusgate.ledger.store import SYSTEM
 from campusgate.releases.release import Release
 from campusgate.releases.status import status_of
@@ -189,8 +188,8 @@ def audit(
         raise BadInput(f"The period ends on {until}, before it begins on {since}. Swap the dates.")
     workspace = workspace or Workspace()
     entries = Ledger(workspace).verify()
-    everything = by_release(entries)
-    records = everything
+    everything = Records().after(entries)
+    records: list[Record] = everything
     if recipient is not None:
         names = _names_of_recipient(recipient, everything)
         records = [record for record in records if record.request.recipient in names]

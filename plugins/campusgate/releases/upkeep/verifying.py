@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from campusgate.errors import Refused
-from campusgate.ledger import Ledger, Record
+from campusgate.ledger import Ledger, Record, Records
 from campusgate.ledger.checkpoints import compare_with_checkpoint
 from campusgate.ledger.events import Approved, Built, Rechecked, Rejected, Submitted, Voted
-from campusgate.ledger.record import by_release
 from campusgate.quality.profile_files import has_profile, profile_path
 from campusgate.releases.approval import budget
 from campusgate.releases.approval.binding import check_binding
@@ -39,7 +38,7 @@ def verify(workspace: Workspace | None = None, checkpoints: Sequence[Path] = ())
             compare_with_checkpoint(entries, path, workspace)
     except Refused as problem:
         return Verification(0, 0, [str(problem)])
-    records = by_release(entries)
+    records = Records().after(entries)
     problems = []
     for record in records:
         try:
