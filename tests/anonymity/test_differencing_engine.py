@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from campusgate.anonymity.differencing.audit import Counts, determined
+from campusgate.anonymity.differencing.audit import determined
 from campusgate.anonymity.differencing.comparison import DifferencingAttack, TableComparison, rows_to_keep
+from campusgate.anonymity.differencing.equations import Counts
 from campusgate.anonymity.differencing.matching import PriorTables, find_strangers
 from campusgate.anonymity.differencing.released_table import ReleasedTable
 from tests.releases.test_differencing_property import College, K, Reader

@@ -83,7 +83,7 @@ class Candidate:
 
         (path,) = (path for path in self.outgoing.iterdir() if table in _tables_in(path))
         if path.suffix == ".parquet":
-            return pd.read_parquet(path)
+            return read_parquet(path)
         (file,) = (file for file in self.contents.files if file.name == path.name and file.sheet in {None, table})
         types = {column.name: "float" if column.numeric else "str" for column in file.columns}
         if file.sheet:
@@ -92,18 +92,34 @@ class Candidate:
 
     def read_linked(self, table: str) -> tuple["pd.DataFrame", "pd.Series"]:
         """An outgoing table and the student behind each row, in an order that owes nothing to the random codes."""
+        rows, keys = self.read_beside(table, read_parquet(self.crosswalk))
+        return rows, keys["student_id"]
+
+    def read_beside(self, table: str, keys: "pd.DataFrame") -> tuple["pd.DataFrame", "pd.DataFrame"]:
+        """An outgoing table in the order of `keys`, which has each code once, and the keys of each of its rows."""
+        import numpy as np
         import pandas as pd
+        import pyarrow as pa
+        from pyarrow import compute
 
         rows = self.read(table)
-        crosswalk = pd.read_parquet(self.crosswalk)
-        # The crosswalk is in the order in which the rows were built.
-        position = pd.Index(crosswalk[CODE]).get_indexer(rows[CODE])
-        if (position < 0).any():
+        found = compute.index_in(*(pa.array(side[CODE], pa.large_string()) for side in (rows, keys)))
+        if found.null_count:
             raise LookupError("a code is not in the crosswalk")
-        content = pd.util.hash_pandas_object(rows.drop(columns=CODE), index=False) if rows.shape[1] > 1 else 0
-        order = pd.DataFrame({"position": position, "content": content}).sort_values(["position", "content"]).index
-        students = crosswalk["student_id"].iloc[position[order]]
-        return rows.iloc[order].reset_index(drop=True), students.reset_index(drop=True)
+        position = np.asarray(found)
+        order = position.argsort()
+        if rows.shape[1] > 1 and (np.diff(position[order]) == 0).any():
+            order = np.lexsort((pd.util.hash_pandas_object(rows.drop(columns=CODE), index=False), position))
+        own_keys = keys.drop(columns=CODE).take(position[order])
+        return rows.take(order).reset_index(drop=True), own_keys.reset_index(drop=True)
+
+
+def read_parquet(path: Path) -> "pd.DataFrame":
+    """A Parquet file. `pandas.read_parquet` prepares to read a folder of them, which takes longer than a small file."""
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path) as file:
+        return file.read(use_threads=False).to_pandas(use_threads=False)
 
 
 def _tables_in(path: Path) -> list[str]:

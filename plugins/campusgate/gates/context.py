@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Options = TypeVar("Options", bound=ReleaseOptions)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PriorRelease:
     """An earlier release that the recipient has, or could get."""
 

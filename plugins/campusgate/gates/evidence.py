@@ -1,6 +1,7 @@
 """Evidence: what a build leaves behind for its gates and for later releases. None of it leaves."""
 
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from types import NoneType
 from typing import TYPE_CHECKING, Any, Self, get_args, get_type_hints
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args, get_type_hints
 import pandas as pd
 from pydantic import BaseModel
 
-from campusgate.gates.candidate import CODE, PRIVATE, Candidate
+from campusgate.gates.candidate import CODE, PRIVATE, Candidate, read_parquet
 from campusgate.storage import read_stored
 
 
@@ -40,6 +41,7 @@ class Evidence:
         return f"{PRIVATE}/{field}.{ending}"
 
     @classmethod
+    @cache
     def _types(cls, field: str) -> tuple[Any, ...]:
         declared = get_type_hints(cls)[field]
         return get_args(declared) or (declared,)
@@ -77,7 +79,7 @@ def _read(path: Path, types: tuple[Any, ...]) -> Any:
     if NoneType in types and not path.exists():
         return None
     if pd.DataFrame in types:
-        return pd.read_parquet(path)
+        return read_parquet(path)
     if str in types:
         return path.read_text(encoding="utf-8")
     model: type[BaseModel] = types[0]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from campusgate.anonymity.differencing.released_table import ReleasedTable
+from campusgate.anonymity.differencing.released_table import ReleasedTable, hashed
 from campusgate.config import Limits
 from campusgate.config.remedies import IF_NO_MORE_STUDENTS
 from campusgate.disclosure import Form
@@ -77,8 +77,8 @@ def _prior_tables_sharing(context: ReleaseContext, codes: pd.Series) -> list[Rel
     """The recipient's prior releases that have any of `codes`. Only a linkable recipient gets a code twice."""
     if not context.recipient.linkable:
         return []
-    tables = prior_releases.released_tables(prior_releases.for_differencing(context))
-    return [table for table in tables if table.codes.isin(codes).any()]
+    own = hashed(codes)
+    return [table for table in prior_releases.held_tables(context).tables if table.hashed_codes.isin(own).any()]
 
 
 def _sent_openly(context: ReleaseContext, names: list[str]) -> GateResult:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-import pandas as pd
-
+from campusgate.gates.candidate import read_parquet
 from campusgate.ledger import Record
 from campusgate.ledger.events import Ingested
 from campusgate.ledger.states import spoken
@@ -72,10 +71,10 @@ def attempts_table(attempts: list[Attempt]) -> Table:
 def _students(release: Release) -> set[str]:
     """The students behind a release's rows. None are known if it is synthetic, unbuilt, purged or damaged."""
     try:
-        crosswalk = pd.read_parquet(release.candidate.crosswalk)
+        crosswalk = read_parquet(release.candidate.crosswalk)
     except (FileNotFoundError, ValueError):
         return set()
-    return set(comparable_ids(crosswalk["student_id"]))
+    return set(comparable_ids(crosswalk["student_id"]).tolist())
 
 
 def _in_common(students: set[str], earlier: set[str]) -> str:

@@ -24,7 +24,7 @@ from campusgate.storage import write_text
 from campusgate.workspace import Workspace
 
 if TYPE_CHECKING:
-    from campusgate.gates.context import ReleaseContext
+    from campusgate.gates.context import PriorRelease, ReleaseContext
 
 
 class RefusedByGates(Refused):
@@ -111,9 +111,11 @@ class Release:
     def disclosure(self) -> Disclosure | None:
         """What its candidate discloses; None until that is built."""
         record = self.record
-        built = record.last(Built)
-        if not built:
-            return None
+        return self.disclosure_in(record) if record.has(Built) else None
+
+    def disclosure_in(self, record: Record) -> Disclosure:
+        """The same, from its `record`, which is then not read again. It must have been built."""
+        built = record.require(Built)
         if built.disclosure:
             return built.disclosure
         unrecorded = registry.kind(record.request.kind).unrecorded_disclosure
@@ -150,13 +152,12 @@ class Release:
 
     def context(self) -> "ReleaseContext":
         """What its build and its gates work from. It is refused until the exports are ingested."""
-        from campusgate.gates.context import PriorRelease, ReleaseContext
+        from campusgate.gates.context import ReleaseContext
         from campusgate.warehouse.snapshot import Snapshot
 
         record = self.record
         if not record.has(Ingested):
             raise Refused(f"Release {self.id} has no snapshot yet. Run its ingest stage first.")
-        held = [Release(id, self.workspace) for id in self.prior_releases]
         agreement = self.policy.agreement_named(self.spec.release.agreement_name)
         return ReleaseContext(
             id=self.id,
@@ -164,7 +165,7 @@ class Release:
             policy=self.policy,
             snapshot=Snapshot(self.workspace, record.require(Ingested).snapshot),
             opt_outs=[] if agreement and agreement.overrides_opt_outs else self._frozen_opt_outs(record),
-            prior_releases=[PriorRelease(one.id, one.spec, one.candidate, one.built_disclosure) for one in held],
+            prior_releases=self._held,
             stated=self.disclosure,
             candidate=self.candidate,
         )
@@ -230,6 +231,19 @@ class Release:
         if content is None or hashlib.sha256(content).hexdigest() != sha256:
             raise Refused(f"{path} is missing or was changed after it was recorded. Run the spec again.")
         return content
+
+    @cached_property
+    def _held(self) -> list["PriorRelease"]:
+        """They never change, so the build and the gates share them, and whatever has been read from them."""
+        from campusgate.gates.context import PriorRelease
+
+        records = {record.id: record for record in self.ledger.records()} if self.prior_releases else {}
+        held = []
+        for id in self.prior_releases:
+            prior = Release(id, self.workspace)
+            spec = read_spec(prior.frozen("spec.json", records[id].request.spec))
+            held.append(PriorRelease(id, spec, prior.candidate, prior.disclosure_in(records[id])))
+        return held
 
     def _frozen_opt_outs(self, record: Record) -> list[str]:
         path = self.folder / "opt_outs.json"

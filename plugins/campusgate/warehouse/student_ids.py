@@ -3,7 +3,11 @@
 Stored lists hold keyed hashes of this form of an id, so a change to it needs a new version of those formats.
 """
 
+import os
+from functools import cache
 from typing import TYPE_CHECKING
+
+import duckdb
 
 from campusgate.warehouse import sql
 
@@ -27,13 +31,19 @@ def comparable_id_sql(student_id: str) -> str:
 def comparable_ids(ids: "pd.Series") -> "pd.Series":
     """`ids` as `comparable_id_sql` spells them: text, with the same index and name. A missing id stays missing.
 
-    Each call opens a database, so pass whole columns rather than one id at a time.
+    Each call is a query, so pass whole columns rather than one id at a time.
     """
     import pandas as pd
 
     places, distinct = pd.factorize(ids)
-    with sql.connect() as connection:
-        connection.register("ids", pd.DataFrame({"id": distinct.astype("str")}))
-        spelled = connection.execute(f"SELECT {comparable_id_sql('id::VARCHAR')} AS id FROM ids").df()["id"]
+    with _empty_database(os.getpid()).cursor() as cursor:
+        cursor.register("ids", pd.DataFrame({"id": distinct.astype("str")}))
+        spelled = cursor.execute(f"SELECT {comparable_id_sql('id::VARCHAR')} AS id FROM ids").df()["id"]
     values = spelled.astype("str").array.take(places, allow_fill=True)
     return pd.Series(values, index=ids.index, name=ids.name)
+
+
+@cache
+def _empty_database(process: int) -> sql.Connection:
+    """One for each process, since opening it takes longer than the query. It has no threads, so a fork is safe."""
+    return duckdb.connect(config={**sql.NO_DOWNLOADS, "threads": 1, "temp_directory": ""})

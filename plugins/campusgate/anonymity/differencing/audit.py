@@ -6,7 +6,7 @@ by an integer programme. An *atom* is the facts that lie in all the same groups.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -14,23 +14,17 @@ import pandas as pd
 from scipy import optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
-from campusgate.anonymity.recoding.lattice import combined, distinct
+from campusgate.anonymity.differencing.equations import Counts, Equations
+from campusgate.anonymity.groups import combined, distinct
 
 # Any assignment that frees some facts is progress, so the search need not find the one that frees most. Giving up can
-# only hold rows back: a fact is never freed without an assignment that proves it safe.
-SEARCH = {"node_limit": 200, "time_limit": 10, "mip_rel_gap": 0.9}
+# only hold rows back: a fact is never freed without an assignment that proves it safe. Its limits count
+# work and not seconds, so that a busy machine gives the same verdict.
+SEARCH = {"node_limit": 200, "mip_rel_gap": 0.9}
 MOST_ASKED = 200  # atoms in doubt, in one programme
 MOST_ATOMS = 1000  # that may change in one programme
 MOST_SWAPPED_WITH = 4  # of the commonest kinds of value
-
-
-@dataclass(frozen=True)
-class Counts:
-    """For each group, a reader sees how many of its facts fall in each category. Groups may overlap, as margins do."""
-
-    groups: np.ndarray  # the group and
-    facts: np.ndarray  # the fact, of each membership
-    scale: np.ndarray  # the category of each value
+MOST_SWAPPED_WITHIN = 8  # of the latest tables
 
 
 def determined(counts: Sequence[Counts], values: np.ndarray, answers: np.ndarray, asked: np.ndarray) -> np.ndarray:
@@ -39,18 +33,33 @@ def determined(counts: Sequence[Counts], values: np.ndarray, answers: np.ndarray
     `values` holds each fact's true value, and `answers` each value's answer to the reader's question. A fact for which
     the search gives up counts as determined.
     """
-    marks = _marks(counts, len(values))
-    atoms = pd.factorize(marks.sum(axis=0))[0]
+    return _determined(counts, Equations(counts, len(values)), values, answers, asked)
+
+
+def newly_determined(
+    earlier: Sequence[Counts], new: Sequence[Counts], values: np.ndarray, answers: np.ndarray, asked: np.ndarray
+) -> np.ndarray:
+    """Which of the `asked` facts are determined once the `new` counts are known, and were not by the `earlier`."""
+    counts = [*earlier, *new]
+    equations = Equations(counts, len(values))
+    found = _determined(counts, equations, values, answers, asked & equations.tied_to_changes(len(earlier)))
+    return found & ~determined(earlier, values, answers, found) if found.any() else found
+
+
+def _determined(
+    counts: Sequence[Counts], equations: Equations, values: np.ndarray, answers: np.ndarray, asked: np.ndarray
+) -> np.ndarray:
+    added, taken = equations.sides()
+    atoms = pd.factorize(added - taken)[0]
     # Two facts in all the same groups can swap their values, so only an atom with one answer is in doubt.
-    in_doubt = asked & marks.any(axis=0) & (distinct(atoms, answers[values])[atoms] == 1)
-    for place, own in enumerate(marks):
-        if in_doubt.any():
-            # Values with one answer that no other table tells apart are of one kind.
-            kinds = combined(answers, *(table.scale for other, table in enumerate(counts) if other != place))
-            in_doubt &= ~_on_a_cycle(own, marks.sum(axis=0) - own, kinds[values], answers[values])
+    in_doubt = asked & (added != taken) & (distinct(atoms, answers[values])[atoms] == 1)
+    if in_doubt.any():
+        in_doubt &= ~_on_a_cycle(added, taken, combined(answers, *equations.scales)[values], answers[values])
+    if in_doubt.any():
+        in_doubt &= ~_free_within_a_table(counts, values, answers)
     if not in_doubt.any():
         return in_doubt
-    programme = _Programme(counts, atoms, values, len(answers))
+    programme = _Programme(equations, atoms, values, len(answers))
     answer_of_atom = np.zeros(atoms.max() + 1, dtype=int)
     answer_of_atom[atoms] = answers[values]
     other_answer = answers != answer_of_atom[:, None]
@@ -64,20 +73,30 @@ def determined(counts: Sequence[Counts], values: np.ndarray, answers: np.ndarray
     return in_doubt & np.isin(atoms, np.concatenate(fixed))
 
 
-def _marks(counts: Sequence[Counts], size: int) -> np.ndarray:
-    """For each table and fact, a hash of the groups that hold the fact, or 0. Sums of hashes combine tables."""
-    marks = np.zeros((len(counts), size), dtype=np.uint64)
-    for place, table in enumerate(counts):
-        np.add.at(marks[place], table.facts, pd.util.hash_array(table.groups * len(counts) + place + 1))
-    return marks
+def _free_within_a_table(counts: Sequence[Counts], values: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """The facts that can change their answer by swaps within the groups of one table, which the others do not show."""
+
+    def add_marks(marks: np.ndarray, place: int) -> np.ndarray:
+        np.add.at(marks, counts[place].facts, pd.util.hash_array(counts[place].groups * len(counts) + place + 1))
+        return marks
+
+    places = range(len(counts))
+    everywhere = reduce(add_marks, places, np.zeros(len(values), dtype=np.uint64))
+    freed = np.zeros(len(values), dtype=bool)
+    for place in places[-MOST_SWAPPED_WITHIN:]:
+        own = add_marks(np.zeros_like(everywhere), place)
+        # Values with one answer that no other table tells apart are of one kind.
+        scales = {table.scale.tobytes(): table.scale for other, table in enumerate(counts) if other != place}
+        freed |= _on_a_cycle(own, own - everywhere, combined(answers, *scales.values())[values], answers[values])
+    return freed
 
 
 def _on_a_cycle(left: np.ndarray, right: np.ndarray, kinds: np.ndarray, answers: np.ndarray) -> np.ndarray:
     """The facts that can change their answer by a ring of swaps, which is far quicker to find than any assignment.
 
-    Each fact is an edge between its groups in one table (`left`) and its groups in all the others (`right`). Point
-    the edges of one kind rightwards, and those of another leftwards. Let the two facts that meet at each left node of
-    a cycle swap values. Each right node then gains and loses one of each kind, so no count changes.
+    What a fact adds to the counts is a hash of some groups (`left`) less a hash of others (`right`), so it is an edge
+    between two hashes. Point the edges of one kind rightwards, and those of another leftwards. Let each fact on a cycle
+    take the other kind. What one edge then adds at a node, the next takes away, so no count changes.
     """
     starts, ends = np.split(pd.factorize(np.append(left, right))[0], 2)
     size = max(starts.max(), ends.max()) + 1
@@ -96,20 +115,16 @@ def _on_a_cycle(left: np.ndarray, right: np.ndarray, kinds: np.ndarray, answers:
 class _Programme:
     """The unknowns are how many facts of each atom have each value. The equations are all that the reader knows."""
 
-    def __init__(self, counts: Sequence[Counts], atoms: np.ndarray, values: np.ndarray, width: int) -> None:
+    def __init__(self, known: Equations, atoms: np.ndarray, values: np.ndarray, width: int) -> None:
         size = atoms.max() + 1
         self.width = width
         self.truth = np.bincount(atoms * width + values, minlength=size * width)
-        one_of_each = np.unique(atoms, return_index=True)[1]
-        memberships = []
+        terms = known.terms[:, np.unique(atoms, return_index=True)[1]]
         equations = [sparse.kron(sparse.eye_array(size), np.ones((1, width)))]  # each atom's size
-        for table in counts:
-            shape = (table.groups.max(initial=0) + 1, len(atoms))
-            holds = sparse.csc_array((np.ones(len(table.facts)), (table.groups, table.facts)), shape=shape)
-            in_category = sparse.coo_array((np.ones(width), (table.scale, np.arange(width))))
-            memberships.append(holds[:, one_of_each])
-            equations.append(sparse.kron(memberships[-1], in_category))
-        self.memberships = sparse.vstack(memberships).tocsr()
+        for place, scale in enumerate(known.scales):
+            in_category = sparse.coo_array((np.ones(width), (scale, np.arange(width))))
+            equations.append(sparse.kron(terms[known.scale_of_row == place], in_category))
+        self.memberships = abs(terms).astype(float)
         self.equations = sparse.vstack(equations).tocsc()
         self.equations.eliminate_zeros()
 
@@ -120,6 +135,7 @@ class _Programme:
         """
         unknowns = np.flatnonzero(np.repeat(self._around(doubtful), self.width))
         equations = self.equations[:, unknowns]
+        equations = equations[np.unique(equations.indices)]
         totals = equations @ self.truth[unknowns]
         place, value = np.nonzero(other_answer[doubtful])
         shape = (len(doubtful), len(self.truth))

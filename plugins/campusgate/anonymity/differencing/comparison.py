@@ -86,7 +86,7 @@ class TableComparison:
                 yield Clash(check.how, check.releases, students, NO_ROWS)
 
     def _links(self, prior: PriorTables) -> Iterator[_Check]:
-        if linked := [old for old in prior.tables if old.codes.isin(self.new.codes).any()]:
+        if linked := [old for old in prior.tables if old.shares_codes_with(self.new)]:
             yield _Check(DifferencingAttack.LINKED, _ids(linked), Links(linked, self.new, self.k, self.order))
 
     def _pairs(self) -> Iterator[_Check]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from campusgate.anonymity.differencing.released_table import ReleasedTable
-from campusgate.anonymity.recoding.lattice import combined
+from campusgate.anonymity.groups import combined
 
 NO_ROWS = np.zeros(0, dtype=int)
 NOT_TO_BE_HAD = -1
@@ -24,8 +24,7 @@ NOBODY = ExposedRows(0, NO_ROWS)
 def suppression_order(table: ReleasedTable) -> np.ndarray:
     """Each row's turn to be left out. Companions come from the largest class, and are the same students each time."""
     sizes = np.bincount(table.classes)[table.classes]
-    luck = pd.util.hash_pandas_object(table.students, index=False).to_numpy()
-    return np.lexsort((luck, table.classes, -sizes)).argsort()
+    return np.lexsort((table.hashed_students, table.classes, -sizes)).argsort()
 
 
 def companions(blocks: np.ndarray, students: np.ndarray, wanted: np.ndarray, order: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from campusgate.anonymity.differencing.exposure import NOBODY, ExposedRows, companions
 from campusgate.anonymity.differencing.released_table import ReleasedTable, subjects
-from campusgate.anonymity.recoding.lattice import combined, distinct
+from campusgate.anonymity.groups import combined, distinct
 
 
 class Join:
@@ -17,11 +17,15 @@ class Join:
         self.k = k
         self.new = new
         before, after = subjects([old, new], key)
-        earlier = pd.DataFrame({"subject": before, "old_class": old.classes}).drop_duplicates()
-        pairs = earlier.merge(pd.DataFrame({"subject": after, "row": np.arange(len(after))}))
-        self.old_classes = pairs["old_class"].to_numpy()
-        self.new_rows = pairs["row"].to_numpy()
-        self.students = pd.factorize(new.students)[0]
+        width = old.classes.max() + 1
+        earlier_subjects, earlier_classes = np.divmod(pd.unique(before * width + old.classes), width)
+        # Each earlier class of a subject is paired with each of their new rows.
+        rows_each = np.bincount(after, minlength=before.max() + 1)
+        repeats = rows_each[earlier_subjects]
+        starts = rows_each.cumsum()[earlier_subjects] - repeats.cumsum()
+        self.old_classes = np.repeat(earlier_classes, repeats)
+        self.new_rows = np.argsort(after, kind="stable")[np.repeat(starts, repeats) + np.arange(repeats.sum())]
+        self.students = pd.factorize(new.hashed_students)[0]
 
     def expose(self, rows: np.ndarray) -> ExposedRows:
         """Students whose two classes together say more than either, and are shared by fewer than k."""
@@ -32,11 +36,14 @@ class Join:
         first = self.old_classes[present]
         second = self.new.classes[matched]
         students = self.students[matched]
+        pairs = combined(first, second)
+        if pairs.max() + 1 in (len(pd.unique(first)), len(pd.unique(second))):
+            return NOBODY  # One class follows from the other, so the two say no more than it does.
 
         def sharing(classes: np.ndarray) -> np.ndarray:
             return distinct(classes, students)[classes]
 
-        exposed = sharing(combined(first, second)) < np.minimum(self.k, np.minimum(sharing(first), sharing(second)))
+        exposed = sharing(pairs) < np.minimum(self.k, np.minimum(sharing(first), sharing(second)))
         return ExposedRows(len(pd.unique(students[exposed])), np.flatnonzero(np.isin(rows, matched[exposed])))
 
 
@@ -48,7 +55,7 @@ class Links:
         self.order = order
         self.classes = new.classes
         tables = [*earlier, new]
-        numbers, codes = pd.factorize(pd.concat([table.codes for table in tables]))
+        numbers, codes = pd.factorize(np.concatenate([table.hashed_codes for table in tables]))
         *old_codes, self.codes = np.split(numbers, np.cumsum([len(old.codes) for old in earlier]))
         # These have an entry for each code.
         self.students = np.zeros(len(codes), dtype=int)

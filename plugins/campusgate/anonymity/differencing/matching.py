@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from functools import cache, cached_property, lru_cache, partial
+from itertools import compress, product
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,13 @@ from scipy import special
 from campusgate.anonymity.differencing.association import components, mostly_agree, one_follows_from_the_other
 from campusgate.anonymity.differencing.released_table import (
     ReleasedTable,
-    comparable,
+    hashed,
     paired_rows,
+    places_of_rows,
     shared_key,
     subjects,
 )
-from campusgate.anonymity.recoding.lattice import combined
+from campusgate.anonymity.groups import EVERY, combined
 
 BY_CHANCE = 1e-3  # that two cohorts of different students are taken for one
 FEWEST_TO_CONTRADICT = 30  # rows with the same ids
@@ -30,6 +32,11 @@ class PriorTables:
     exported: Collection[str] = ()  # the students whom the exports know
     strangers: Collection[str] = ()  # ids of the tables whose students the exports do not know
     numbered: bool = False  # Today's ids may be mere row numbers, which do not follow a student between exports.
+
+    @cached_property
+    def hashed_exported(self) -> pd.Index:
+        """A hash of each of the `exported`."""
+        return pd.Index(pd.unique(hashed(self.exported)))
 
 
 @dataclass
@@ -46,8 +53,9 @@ def find_strangers(tables: Sequence[ReleasedTable], traceable: pd.Series) -> lis
     Cohorts turn over, so a table is also traced through any other that is, and that has most of its students.
     """
     left = list(tables)
-    while traced := [table for table in left if _overlaps(table.students, traceable)]:
-        traceable = pd.concat([traceable, *(table.students for table in traced)])
+    known = pd.unique(hashed(traceable))
+    while traced := _mostly_among(left, pd.Index(known)):
+        known = pd.unique(np.concatenate([known, *(table.hashed_students for table in traced)]))
         left = [table for table in left if table not in traced]
     return [table.id for table in left]
 
@@ -59,13 +67,15 @@ def match(prior: PriorTables, new: ReleasedTable) -> Matched:
     """
     found = Matched()
     tables = [table for table in prior.tables if len(table.rows)]
+    in_a_sum = cache(partial(_in_a_sum, tables, new))
     for old in tables:
         ids_fit = _ids_fit(old, new, prior.numbered)
         is_traced = ids_fit and old.id not in prior.strangers
         # Even in a table that is traced, those who vanished may be today's newcomers under other ids.
-        vanished = ~(old.students.isin(prior.exported) | old.students.isin(new.students)).to_numpy() | (not ids_fit)
-        appeared = ~new.students.isin(old.students).to_numpy() | (not ids_fit)
-        if _may_be_the_same(old.only(vanished), new.only(appeared), prior.numbered and not is_traced):
+        is_exported = prior.hashed_exported.get_indexer(pd.Index(old.hashed_students)) >= 0
+        vanished = ~(is_exported | new.has_students(old.hashed_students)) | (not ids_fit)
+        appeared = ~old.has_students(new.hashed_students) | (not ids_fit)
+        if _may_be_the_same(old, vanished, new, appeared, prior.numbered and not is_traced):
             found.unmatched.append(old.id)
             found.guessed.append(old.id)
             found.tables.append(_matched_by_class(old, vanished, new.only(appeared)))
@@ -74,7 +84,7 @@ def match(prior: PriorTables, new: ReleasedTable) -> Matched:
             found.tables.append(old)
         if not is_traced:
             found.unmatched.append(old.id)
-            found.same_students_somehow |= _is_in_a_sum(old, tables, new)
+            found.same_students_somehow |= old in in_a_sum(frozenset(_shared_names([old, new])))
     return found
 
 
@@ -100,30 +110,45 @@ def with_recurring_quasi_identifiers(table: ReleasedTable, others: Sequence[Rele
     return replace(table, quasi_identifiers=[*table.quasi_identifiers, *recurring]) if recurring else table
 
 
-def _overlaps(students: pd.Series, traceable: pd.Series) -> bool:
-    distinct = students.drop_duplicates()
-    return bool(2 * distinct.isin(traceable).sum() >= min(len(distinct), traceable.nunique()))
+def _mostly_among(tables: Sequence[ReleasedTable], hashed_students: pd.Index) -> list[ReleasedTable]:
+    """The tables of whose students at least half are among these, or that have at least half of these."""
+    found = []
+    for table in tables:
+        own = table.distinct_students
+        if 2 * (hashed_students.get_indexer(own) >= 0).sum() >= min(len(own), len(hashed_students)):
+            found.append(table)
+    return found
 
 
 def _ids_fit(old: ReleasedTable, new: ReleasedTable, numbered: bool) -> bool:
     """Whether rows with the same id look like one student's. Row numbers must prove it, and others not refute it."""
     before, after = paired_rows(*subjects([old, new], shared_key([old, new])))
-    columns = [_ranges([old, new], name) for name in _shared_names([old, new])]
-    pairs = [(ranges[before], ranges[after + len(old.rows)]) for ranges in columns]
-    pairs = [(first, second) for first, second in pairs if len(np.unique(first)) > 1 and np.isin(second, first).any()]
-    if numbered and pairs:
-        return all((first == second).all() for first, second in pairs)
+    names = _shared_names([old, new])
+    telling = 0  # columns that vary, and whose labels line up
+    for name in names:
+        ranges = _ranges([old, new], name)
+        first = ranges[before]
+        second = ranges[after + len(old.rows)]
+        if len(pd.unique(first)) < 2 or not np.isin(second, first).any():
+            continue
+        telling += 1
+        if numbered and (first != second).any():
+            return False
+        if not numbered and mostly_agree(first, second):
+            return True
     if numbered:
-        return not columns and share_a_column(old, new)
+        return bool(telling) or (not names and share_a_column(old, new))
     # One column can change for everyone between exports, as a year of study does, so it takes two to refute.
-    return len(before) < FEWEST_TO_CONTRADICT or len(pairs) < 2 or any(mostly_agree(*pair) for pair in pairs)
+    return len(before) < FEWEST_TO_CONTRADICT or telling < 2
 
 
-def _may_be_the_same(old: ReleasedTable, new: ReleasedTable, numbered: bool) -> bool:
-    """Whether rows that share no ids are to be taken for the same students'."""
-    if not (len(old.rows) and len(new.rows) and _shared_names([old, new])):
+def _may_be_the_same(
+    old: ReleasedTable, vanished: np.ndarray, new: ReleasedTable, appeared: np.ndarray, numbered: bool
+) -> bool:
+    """Whether the rows that `vanished` from `old` and `appeared` in `new` are to be taken for the same students'."""
+    if not (vanished.any() and appeared.any() and _shared_names([old, new])):
         return False
-    return numbered or _differ_too_little([old, new], np.ones(1))
+    return numbered or _differ_too_little(_counts([old, new], np.append(vanished, appeared)), np.ones(1))
 
 
 def _matched_by_class(old: ReleasedTable, vanished: np.ndarray, new: ReleasedTable) -> ReleasedTable:
@@ -143,23 +168,21 @@ def _matched_by_class(old: ReleasedTable, vanished: np.ndarray, new: ReleasedTab
     return replace(old, students=students, keys=keys)
 
 
-def _is_in_a_sum(old: ReleasedTable, tables: Sequence[ReleasedTable], new: ReleasedTable) -> bool:
-    """Whether the counts of `new` are nearly those of `old` and other tables added or subtracted."""
-    names = set(_shared_names([old, new]))
+def _in_a_sum(tables: Sequence[ReleasedTable], new: ReleasedTable, names: frozenset[str]) -> list[ReleasedTable]:
+    """Of the `tables` with these columns, those whose counts, added or subtracted, are nearly those of `new`."""
     alike = [table for table in tables if names <= table.names.keys()]
     if not names or len(alike) < 2:
-        return False
+        return []
     counts = _counts([*alike, new])
     times = np.rint(np.linalg.lstsq(counts[:-1].T, counts[-1])[0])
-    return bool(times[alike.index(old)]) and _differ_too_little([*alike, new], times)
+    return list(compress(alike, times)) if _differ_too_little(counts, times) else []
 
 
-def _differ_too_little(tables: Sequence[ReleasedTable], times: np.ndarray) -> bool:
+def _differ_too_little(counts: np.ndarray, times: np.ndarray) -> bool:
     """Different cohorts' counts differ by chance, and one cohort's hardly at all: the low tail of chi-squared.
 
-    The last table is compared with the others, each taken so many `times`.
+    The last row of `counts` is compared with the others, each taken so many `times`.
     """
-    counts = _counts(tables)
     gaps = counts[-1] - times @ counts[:-1]
     variances = counts[-1] + times**2 @ counts[:-1]
     freedom = np.count_nonzero(variances) - (np.count_nonzero(times) - 1)
@@ -168,18 +191,20 @@ def _differ_too_little(tables: Sequence[ReleasedTable], times: np.ndarray) -> bo
     return bool(special.chdtr(freedom, statistic) < BY_CHANCE)
 
 
-def _counts(tables: Sequence[ReleasedTable]) -> np.ndarray:
-    classes = _equivalence_classes(tables)
-    parts = np.split(classes, np.cumsum([len(table.rows) for table in tables])[:-1])
-    return np.array([np.bincount(part, minlength=classes.max() + 1) for part in parts])
+def _counts(tables: Sequence[ReleasedTable], chosen: np.ndarray | slice = EVERY) -> np.ndarray:
+    """For each table, how many of its `chosen` rows each class has."""
+    classes = _equivalence_classes(tables, chosen)
+    width = classes.max() + 1
+    cells = places_of_rows(tables)[chosen] * width + classes
+    return np.bincount(cells, minlength=len(tables) * width).reshape(-1, width)
 
 
-def _equivalence_classes(tables: Sequence[ReleasedTable]) -> np.ndarray:
-    """For the rows of each table in turn, a number for what they hold in the columns whose labels line up."""
-    first_new = sum(len(table.rows) for table in tables[:-1])
-    columns = [_ranges(tables, name) for name in _shared_names(tables)]
-    lined_up = [ranges for ranges in columns if np.isin(ranges[first_new:], ranges[:first_new]).mean() > 0.5]
-    return combined(np.zeros(first_new + len(tables[-1].rows), dtype=int), *lined_up)
+def _equivalence_classes(tables: Sequence[ReleasedTable], chosen: np.ndarray | slice = EVERY) -> np.ndarray:
+    """For the `chosen` rows of each table in turn, a number for what they hold in the columns whose labels line up."""
+    is_new = places_of_rows(tables)[chosen] == len(tables) - 1
+    columns = [_ranges(tables, name)[chosen] for name in _shared_names(tables)]
+    lined_up = [ranges for ranges in columns if np.isin(ranges[is_new], ranges[~is_new]).mean() > 0.5]
+    return combined(np.zeros(len(is_new), dtype=int), *lined_up)
 
 
 def _shared_names(tables: Sequence[ReleasedTable]) -> list[str]:
@@ -188,19 +213,23 @@ def _shared_names(tables: Sequence[ReleasedTable]) -> list[str]:
 
 def _ranges(tables: Sequence[ReleasedTable], folded: str) -> np.ndarray:
     """For the rows of each table in turn, the narrowest range of a column's values that all their labels add up to."""
+    columns = [table.column(table.names[folded]) for table in tables]
+    range_of_label = _ranges_of_labels(tuple(column.coverage for column in columns))
+    found = []
+    for place, column in enumerate(columns):
+        numbers, labels = column.comparable_labels
+        found.append(np.array([range_of_label[place, label] for label in labels], dtype=int)[numbers])
+    return np.concatenate(found)
+
+
+@lru_cache  # The editions of a feed have the same labels.
+def _ranges_of_labels(coverages: tuple[frozenset[tuple[str, str]], ...]) -> dict[tuple[int | None, str], int]:
+    """By its table's place and its text, a number that labels share if they stand for any of the same values."""
     nodes: dict[tuple[int | None, str], int] = {}  # each table's labels, and the values, which belong to no table
-
-    def node(place: int | None, text: str) -> int:
-        return nodes.setdefault((place, text), len(nodes))
-
-    edges = []
-    of_rows = []
-    for place, table in enumerate(tables):
-        name = table.names[folded]
-        numbers, labels = table.labels(name)
-        of_rows.append(np.array([node(place, label) for label in labels])[numbers])
-        covered = [(comparable(label), comparable(value)) for label, value in table.covers.get(name, [])]
-        for label, value in [*zip(labels, labels, strict=True), *covered]:
-            edges.append((node(place, label), node(None, value)))
+    edges = [
+        (nodes.setdefault((place, label), len(nodes)), nodes.setdefault((None, value), len(nodes)))
+        for place, coverage in enumerate(coverages)
+        for label, value in sorted(coverage)
+    ]
     starts, ends = np.array(edges).T
-    return components(starts, ends, len(nodes))[np.concatenate(of_rows)]
+    return dict(zip(nodes, components(starts, ends, len(nodes)).tolist(), strict=True))

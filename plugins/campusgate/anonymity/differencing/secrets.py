@@ -5,7 +5,7 @@ columns do so, and which of their labels belong together, is read from the stude
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -18,8 +18,8 @@ from campusgate.anonymity.differencing.association import (
     one_follows_from_the_other,
 )
 from campusgate.anonymity.differencing.released_table import ReleasedTable, paired_rows, shared_key, subjects
-from campusgate.anonymity.outcomes import Result, reading_of
-from campusgate.anonymity.recoding.lattice import distinct
+from campusgate.anonymity.groups import distinct
+from campusgate.anonymity.outcomes import Result
 from campusgate.config.model import fold
 
 NO_RESULT = -1
@@ -86,6 +86,8 @@ class Secret:
 
     def common_scale(self, tellings: Sequence[Telling]) -> np.ndarray:
         """The finest scale on which all of `tellings` can be counted."""
+        if len({telling.scale.tobytes() for telling in tellings}) == 1:
+            return tellings[0].scale
         size = len(self.labels)
         # Each value is joined to the first of those that a telling confuses it with.
         firsts = [np.unique(telling.scale, return_index=True)[1][telling.scale] for telling in tellings]
@@ -93,17 +95,17 @@ class Secret:
 
     def take_if_spelled_alike(self, column: SecretColumn) -> bool:
         """Add `column` if it holds this secret under the same labels, and say whether it did."""
-        numbers = pd.Index(self.labels).get_indexer(column.labels)
+        numbers = _places(column.labels, self.labels)
         if (numbers[column.of_row[column.of_row != NO_RESULT]] >= 0).mean() <= 0.5:
             return False
-        own, values = self._beside(column)
         same_name = fold(column.name) == fold(self.name)
-        if len(own) < FEWEST_TO_COMPARE:
-            alike = same_name or not set(column.labels) <= {"0", "1"}
-        elif same_name and self.key == shared_key([column.table]):
-            alike = True
-        else:
-            alike = mostly_agree(np.where(numbers < 0, len(self.labels), numbers)[own], values)
+        alike = same_name and self.key == shared_key([column.table])
+        if not alike:
+            own, values = self._beside(column)
+            if len(own) < FEWEST_TO_COMPARE:
+                alike = same_name or not set(column.labels) <= {"0", "1"}
+            else:
+                alike = mostly_agree(np.where(numbers < 0, len(self.labels), numbers)[own], values)
         if alike:
             self._add_by_spelling(column)
         return alike
@@ -135,10 +137,12 @@ class Secret:
 
     def _add_by_spelling(self, column: SecretColumn) -> None:
         """Every column that is added this way comes before any on another scale, so the scale can still grow."""
-        self.labels += [label for label in column.labels if label not in self.labels]
+        further = [label for label in column.labels if label not in self.labels]
+        self.labels += further
         scale = np.arange(len(self.labels))
-        self.tellings = [Telling(telling.place, telling.facts, scale) for telling in self.tellings]
-        self._add(column, pd.Index(self.labels).get_indexer(column.labels), scale)
+        if further:
+            self.tellings = [replace(telling, scale=scale) for telling in self.tellings]
+        self._add(column, _places(column.labels, self.labels), scale)
 
     def _add(self, column: SecretColumn, categories: np.ndarray, scale: np.ndarray) -> None:
         """`categories` places each of the column's labels on `scale`."""
@@ -147,14 +151,17 @@ class Secret:
         size = len(self.labels)
         told = self._subjects_by_table[column.place][rows] * size + of_row[rows]
         known = self._subjects * size + scale[self.values]
-        fresh = np.setdiff1d(told, known)
+        numbers, pairs = pd.factorize(np.append(known, told))
+        # Numbers are given in the order of first appearance, so each one's first fact is where their maximum rises.
+        first_facts = np.flatnonzero(np.diff(np.maximum.accumulate(numbers[: len(known)]), prepend=-1))
+        fresh = pairs[len(first_facts) :]
+        first_facts = np.append(first_facts, len(known) + np.arange(len(fresh)))
         # Where no finer table has the subject, any value that gives the same counts will do.
         first_values = np.unique(scale, return_index=True)[1]
         self._subjects = np.append(self._subjects, fresh // size)
         self.values = np.append(self.values, first_values[fresh % size])
-        distinct_known, places = np.unique(np.append(known, fresh), return_index=True)
         facts = np.full(len(of_row), NO_RESULT)
-        facts[rows] = places[np.searchsorted(distinct_known, told)]
+        facts[rows] = first_facts[numbers[len(known) :]]
         self.columns.append(column)
         self.tellings.append(Telling(column.place, facts, scale))
 
@@ -208,15 +215,21 @@ def _has_one_value_each(subjects_of_rows: np.ndarray, column: SecretColumn) -> b
 def _column(place: int, table: ReleasedTable, name: str) -> SecretColumn:
     """An empty cell is no result: a reader who knows who has none takes them out of every count."""
     numbers, labels = table.labels(name)
-    usual = reading_of(name, table.rows[name])
+    usual = table.column(name).usual_reading
     reading = table.readings.get(name, usual)
     results = [label for label in labels if usual.result(label) is not Result.EMPTY]
-    adverse = [label for label in usual.counts if reading.result(label) is Result.ADVERSE]
+    adverse = np.array([reading.result(cell) is Result.ADVERSE for cell in table.column(name).cells], dtype=bool)
     return SecretColumn(
         place=place,
         table=table,
         name=name,
         labels=results,
-        of_row=pd.Index(results, dtype="str").get_indexer(labels)[numbers],
-        adverse=table.rows[name].astype("string").isin(adverse).to_numpy(),
+        of_row=_places(labels, results)[numbers],
+        adverse=adverse[table.column(name).numbers],
     )
+
+
+def _places(labels: Sequence[str], among: Sequence[str]) -> np.ndarray:
+    """Where each of `labels` stands `among` the others, or NO_RESULT."""
+    places = {label: place for place, label in enumerate(among)}
+    return np.array([places.get(label, NO_RESULT) for label in labels], dtype=int)

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from campusgate.anonymity.differencing.audit import Counts, determined
+from campusgate.anonymity.differencing.audit import newly_determined
+from campusgate.anonymity.differencing.equations import Counts
 from campusgate.anonymity.differencing.exposure import NO_ROWS, NOBODY, NOT_TO_BE_HAD, ExposedRows, companions
 from campusgate.anonymity.differencing.released_table import ReleasedTable
 from campusgate.anonymity.differencing.secrets import NO_RESULT, Secret
-from campusgate.anonymity.recoding.lattice import distinct
+from campusgate.anonymity.groups import distinct
 
 LEAVERS_TO_A_COMPANION = 9  # so that no more than nine in ten of those who left share an answer
 
@@ -30,8 +31,7 @@ class Solver:
         for answers, asked in self._questions():
             for counts in [*earlier, *new]:
                 asked &= ~_revealed_by_one_group(counts, values, answers)
-            exposed = determined([*earlier, *new], values, answers, asked)
-            exposed &= ~determined(earlier, values, answers, exposed)
+            exposed = newly_determined(earlier, new, values, answers, asked)
             if exposed.any():
                 return ExposedRows(int(exposed.sum()), self._hold_back(exposed, answers, earlier, rows))
         return NOBODY
@@ -46,11 +46,12 @@ class Solver:
             yield adverse.astype(int), adverse[values]
 
     def _counts(self, place: int, rows: np.ndarray | slice) -> list[Counts]:
-        groups = self.tables[place].groups[rows]
+        table = self.tables[place]
         found = []
         for telling in self.secret.told_by(place):
             facts = telling.facts[rows]
-            found.append(Counts(groups[facts != NO_RESULT], facts[facts != NO_RESULT], telling.scale))
+            told = facts != NO_RESULT
+            found.append(Counts(table.groups[rows][told], facts[told], telling.scale, table.group_names[rows][told]))
         return found
 
     def _hold_back(

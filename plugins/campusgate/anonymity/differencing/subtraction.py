@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from campusgate.anonymity.differencing.blocks import block_levels
 from campusgate.anonymity.differencing.exposure import NOBODY, NOT_TO_BE_HAD, ExposedRows, companions
-from campusgate.anonymity.differencing.released_table import ReleasedTable, subjects
-from campusgate.anonymity.recoding.lattice import combined, distinct
+from campusgate.anonymity.differencing.multiples import nearest_multiples
+from campusgate.anonymity.differencing.released_table import ReleasedTable, places_of_rows, subjects
+from campusgate.anonymity.groups import combined, distinct
 
 MOSTLY = 0.9  # of a difference did not pass
-INDEPENDENT = 1e-6  # A table that adds less than this to those before it is a sum of them.
 
 
 @dataclass(frozen=True)
@@ -64,10 +63,11 @@ class Subtraction:
         self.k = k
         self.order = order
         self.count = len(tables)
-        self.table_of_row = np.repeat(range(self.count), [len(table.rows) for table in tables])
+        self.table_of_row = places_of_rows(tables)
         self.first_new = len(self.table_of_row) - len(tables[-1].rows)
         self.students = np.concatenate(subjects(tables))
         self.levels = block_levels(tables, self.students, k)
+        self._multiples: dict[tuple[int, bytes], np.ndarray] = {}  # by level and new rows
 
     def expose(self, rows: np.ndarray) -> ExposedRows:
         """The students in the first difference that is too small, with these `rows` of the new table."""
@@ -98,20 +98,28 @@ class Subtraction:
 
     def _differences(self, rows: np.ndarray) -> Iterator[_Difference]:
         every = np.append(np.arange(self.first_new), rows + self.first_new)
-        students = self.students[every]
-        tables = self.table_of_row[every]
-        is_new = every >= self.first_new
-        for level in self.levels:
-            blocks = level[every]
-            signs = np.where(is_new, 1, -1)
+        for height, level in enumerate(self.levels):
+            signs = np.where(every >= self.first_new, 1, -1)
             if self.count > 2:
-                facts = combined(blocks, self.results.values[every], students)
-                times = _nearest_multiples(_overlaps(blocks, facts, tables, self.count))
-                times[np.count_nonzero(times, axis=1) < 2] = 0  # Pairs of tables are subtracted by themselves.
+                times = self._times_taken(height, every)
                 if not times.any():
                     continue
-                signs[~is_new] = -times[blocks[~is_new], tables[~is_new]]
-            yield _Difference(every, blocks, students, signs, is_new)
+                signs[: self.first_new] = -times[level[: self.first_new], self.table_of_row[: self.first_new]]
+            counted = every[signs != 0]
+            yield _Difference(
+                counted, level[counted], self.students[counted], signs[signs != 0], counted >= self.first_new
+            )
+
+    def _times_taken(self, height: int, every: np.ndarray) -> np.ndarray:
+        """For each block of one level, how many times each earlier table is subtracted from `every` row's."""
+        asked = (height, every[self.first_new :].tobytes())
+        if asked not in self._multiples:
+            blocks = self.levels[height][every]
+            facts = combined(blocks, self.students[every], self.results.values[every])
+            times = nearest_multiples(blocks, facts, self.table_of_row[every])
+            times[np.count_nonzero(times, axis=1) < 2] = 0  # Pairs of tables are subtracted by themselves.
+            self._multiples[asked] = times
+        return self._multiples[asked]
 
     def _too_few(self, difference: _Difference, rows: np.ndarray) -> ExposedRows:
         """A block that changed must have changed for k students.
@@ -121,9 +129,11 @@ class Subtraction:
         k = self.k
         values = self.results.values[difference.rows]
         moved = difference.net(values, difference.students)
-        revealed = difference.net(values)
         gained = difference.people(moved > 0)
         lost = difference.people(moved < 0)
+        if not (((gained > 0) & (gained < k)) | ((lost > 0) & (lost < k))).any():
+            return NOBODY
+        revealed = difference.net(values)
         few_changed = difference.people(moved != 0) < k
         subtracts = difference.subtracts()
         few_gained = subtracts & (gained > 0) & (few_changed | ((gained < k) & difference.any_of(revealed > 0)))
@@ -141,25 +151,3 @@ class Subtraction:
         company = companions(blocks[is_new], stayers[is_new], wanted, self.order[rows])
         hold_back = np.union1d(np.flatnonzero(newcomers[is_new]), company)
         return ExposedRows(len(pd.unique(difference.students[exposed])), hold_back)
-
-
-def _overlaps(blocks: np.ndarray, facts: np.ndarray, tables: np.ndarray, count: int) -> np.ndarray:
-    """For each block, how many facts each two of `count` tables share."""
-    holds = sparse.csr_array((np.ones(len(facts)), (facts, blocks * count + tables)))
-    shared = (holds.T @ holds).tocoo()
-    overlaps = np.zeros((blocks.max() + 1, count, count))
-    overlaps[shared.row // count, shared.row % count, shared.col % count] = shared.data
-    return overlaps
-
-
-def _nearest_multiples(overlaps: np.ndarray) -> np.ndarray:
-    """Least squares of the last table on the others, in whole numbers by Babai's rounding, in every block at once."""
-    count = overlaps.shape[1] - 1
-    for at in range(count):
-        pivot = overlaps[:, at, at, None].copy()
-        overlaps[:, at] *= (pivot > INDEPENDENT) / np.maximum(pivot, INDEPENDENT)
-        overlaps[:, at + 1 :, at:] -= overlaps[:, at + 1 :, at, None] * overlaps[:, None, at, at:]
-    times = np.zeros((len(overlaps), count))
-    for at in reversed(range(count)):
-        times[:, at] = np.rint(overlaps[:, at, -1] - (overlaps[:, at, :-1] * times).sum(axis=1))
-    return times.astype(int)

@@ -23,12 +23,10 @@ def beside_prior_releases(
     """
     k = context.limits.k
     try:
-        earlier = prior_releases.released_tables(prior_releases.for_differencing(context))
+        prior = prior_releases.held_tables(context)
     except prior_releases.Incomparable as lost:
         return Judgement("inconclusive", str(lost), lost.remedy), []
-    comparison = TableComparison(
-        prior_releases.new_table(context, table), prior_releases.prior_tables(context, earlier), k
-    )
+    comparison = TableComparison(prior_releases.new_table(context, table), prior, k)
     findings = []
     if clashes := list(comparison.clashes()):
         findings.append(_exposed(context, clashes[0], own_remedy))
@@ -37,7 +35,7 @@ def beside_prior_releases(
     if comparison.matched.unmatched:
         findings.append(judge_unmatched(comparison.matched))
     if not findings:
-        count = len({table.id for table in earlier})
+        count = len({old.id for old in prior.tables})
         releases = f"{count} earlier releases" if count > 1 else "earlier release"
         return Judgement("pass", f"Nobody stands out beside the {releases} that the recipient has."), []
     verdicts, summaries, remedies = zip(*findings, strict=True)

@@ -15,8 +15,7 @@ from campusgate.disclosure import Form
 from campusgate.gates.context import PriorRelease, ReleaseContext
 from campusgate.gates.evidence import IdentifiedRowsEvidence
 from campusgate.gates.result import Judgement
-from campusgate.warehouse.snapshot import ALIASES
-from campusgate.warehouse.student_ids import comparable_ids
+from campusgate.gates.shared.exported_ids import ExportedIds
 
 # Each of these says much about the others.
 RESULTS = {"grade", "score", "passed", "withdrew", "grade_points", "final_result"}
@@ -31,9 +30,7 @@ class HeldRows:
     """Whose rows, with which columns, a recipient has in identified form."""
 
     def __init__(self, context: ReleaseContext, releases: Sequence[PriorRelease]) -> None:
-        aliases = pd.read_parquet(context.snapshot.folder / ALIASES).apply(comparable_ids).drop_duplicates()
-        others = aliases[~aliases["alias"].isin(aliases["student_id"])].drop_duplicates("alias", keep=False)
-        self._current_id = others.set_index("alias")["student_id"]
+        self._exports = ExportedIds(context)
         self._tables: dict[tuple[str, frozenset[str]], pd.DataFrame] = {}
         for release in releases:
             held = IdentifiedRowsEvidence.of(release.candidate).held
@@ -44,7 +41,7 @@ class HeldRows:
                     alike = (shown.name, frozenset(map(fold, [*shown.quasi_identifiers, *shown.outcomes])))
                     self._tables[alike] = pd.concat([self._tables.get(alike), keys]).drop_duplicates()
         for keys in self._tables.values():
-            keys["student_id"] = self._current(comparable_ids(keys["student_id"]))
+            keys["student_id"] = self._exports.current(keys["student_id"])
 
     def known(self, table: ReleasedTable, column: str | None = None, *, by_row: bool = False) -> np.ndarray:
         """For each row of `table`, whether the recipient has its student's `column`, or with none, anything of them.
@@ -52,7 +49,7 @@ class HeldRows:
         With `by_row`, it must have that for the row's own term and course.
         """
         telling = RESULTS if column and fold(column) in RESULTS else {fold(column or "")}
-        own = table.keys.assign(student_id=self._current(table.students))
+        own = table.keys.assign(student_id=self._exports.current(table.students))
         known = np.zeros(len(own), dtype=bool)
         for (_, columns), keys in self._tables.items():
             if column is None or columns & telling:
@@ -71,9 +68,6 @@ class HeldRows:
                 if _stands_out_in_the_rest(table, name, known[name], k) or _is_narrowed(table, known[name], others, k):
                     exposed.append(name)
         return list(dict.fromkeys(exposed))
-
-    def _current(self, students: pd.Series) -> pd.Series:
-        return students.map(self._current_id).astype("str").fillna(students)
 
 
 def beside_identified_rows(context: ReleaseContext, table: ReleasedTable) -> Iterator[Judgement]:

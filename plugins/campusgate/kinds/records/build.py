@@ -63,9 +63,9 @@ class _Builder:
         ]
         self.last_release: PriorRelease | None = None
         self.saved = SavedRecoding()
-        self.earlier: list[ReleasedTable] = []
+        self.prior = PriorTables([])
         with suppress(prior_releases.Incomparable):  # The gates say so.
-            self.earlier = prior_releases.released_tables(self.fitted_to)
+            self.prior = prior_releases.held_tables(context, self.fitted_to)
             self.last_release = next(filter(self._is_edition, reversed(self.fitted_to)), None)
         stored_ids = None
         if self.last_release:
@@ -116,11 +116,6 @@ class _Builder:
                 ids=self.ids.of(table.students),
             ),
         )
-
-    @cached_property
-    def prior(self) -> PriorTables:
-        """The earlier tables, with their students under today's ids."""
-        return prior_releases.prior_tables(self.context, self.earlier)
 
     @cached_property
     def last(self) -> ReleasedTable | None:
@@ -235,7 +230,7 @@ class _Builder:
         search = self.search
         local = self.options.recoding == "local"
         fresh = search.best(local=local, accept=accept)
-        if fresh is None or not self.earlier:
+        if fresh is None or not self.prior.tables:
             return fresh
         as_before = None
         if self.last and local:

@@ -31,11 +31,11 @@ def lost_codes(release: Release) -> str:
 
 def damaged_prior_releases(release: Release) -> dict[str, list[str]]:
     """By the id of each release that the recipient holds, its files that are missing or changed, if any are."""
-    held = set(release.prior_releases)
+    held = {id: Release(id, release.workspace) for id in release.prior_releases}
     damaged = {
-        record.id: damaged_files(Release(record.id, release.workspace), record)
+        record.id: damaged_files(held[record.id], record)
         for record in release.ledger.records()
-        if record.id in held and Release(record.id, release.workspace).built_disclosure.adds_up
+        if record.id in held and held[record.id].disclosure_in(record).adds_up
     }
     return {id: paths for id, paths in damaged.items() if paths}
 
