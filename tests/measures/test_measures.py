@@ -232,3 +232,10 @@ def test_a_few_stray_rows_do_not_stretch_the_exports(requested):
     context = requested({"student_terms": terms}, {"year": {"entry": "year"}, "back": {"retained_after": 1}})
     assert values(context, "year") == {"new": "2011"}
     assert values(context, "back") == {}
+
+
+def test_activity_is_measured_where_the_exports_list_no_enrolments(requested):
+    log = {"student_id": ["a", "a", "b"], "day": [0, 1, 2], "activity_type": ["Forum", "Forum", "Quiz"]}
+    context = requested({"students": {"student_id": ["a", "b"]}, "activity": log}, {"posts": {"activity": "forum"}})
+    with context.connect() as connection:
+        assert dict(connection.execute("SELECT student_id, posts FROM enrollments").fetchall()) == {"a": "2", "b": "0"}

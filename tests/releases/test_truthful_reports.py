@@ -68,3 +68,11 @@ def test_the_gaps_in_a_pathways_report_are_those_of_the_outgoing_files(instituti
         assert gap == pytest.approx(100 * (enrolled[students[name] == value].mean() - enrolled.mean()), abs=0.051)
     page = release.report.read_text()
     assert "which are invented" in page and students["student_id"].iloc[0] in page
+
+
+def test_a_data_sheet_says_which_students_were_chosen(institution):
+    students = pd.DataFrame({"student_id": range(200), "campus": ["North", "South"] * 100, "year": [1, 1, 2, 2] * 50})
+    release = {"kind": "statistics", "where": {"campus": "North"}, "analyses": [{"name": "years", "by": "year"}]}
+    made = institution.run(institution.sources(students=students), release)
+    (sheet,) = made.candidate.outgoing.glob("*.md")
+    assert "covers only the rows where campus is North." in sheet.read_text()

@@ -16,7 +16,7 @@ from campusgate.warehouse.schema import TABLES
 from campusgate.warehouse.snapshot import Snapshot
 from campusgate.warehouse.writing import save
 
-VERSION = 1  # of the definitions; raise it when one changes, so that stored measures are computed again
+VERSION = 2  # of the definitions; raise it when one changes, so that stored measures are computed again
 MEASURED_TABLES = ("students", "enrollments")
 NAMED_TABLES = (*MEASURED_TABLES, "student_terms", "courses")  # whose columns a spec can name
 DECIMALS = 6
@@ -68,6 +68,8 @@ class _Calculation:
     def run(self) -> dict[str, str]:
         """For each table that gains a column, the name of a view of it with its measures."""
         taken = [column for table in NAMED_TABLES for column in sql.columns_of(self.connection, table)]
+        if any(measure.activity or measure.assessments for measure in self.definitions.measures.values()):
+            coursework.define_enrollments(self.connection)
         for number, (name, measure) in enumerate(self.definitions.measures.items()):
             try:
                 # Gates know gender or an outcome by its name, so no measure may stand in for such a column.

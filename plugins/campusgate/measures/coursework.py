@@ -17,6 +17,15 @@ OULAD_WORDS = {"forum": ["forumng"]}  # OULAD's types keep their own names in a 
 SUMMARIES = {"mean": "avg(score)", "lowest": "min(score)", "highest": "max(score)"}
 
 
+def define_enrollments(connection: sql.Connection) -> None:
+    """Where the exports list no enrolments, as with one course's log, take them from its activity and assessments."""
+    if not sql.scalar(connection, "SELECT EXISTS (FROM enrollments)"):
+        connection.execute(f"""
+            CREATE TABLE enrollments_seen AS
+            FROM enrollments UNION BY NAME (SELECT {KEY} FROM activity UNION SELECT {KEY} FROM assessments);
+            CREATE OR REPLACE VIEW enrollments AS FROM enrollments_seen""")
+
+
 def define_logs(connection: sql.Connection) -> None:
     """Create `events`, the activity with its day, and `logged`, the days and types that each class's log holds."""
     define_events(connection, None, {})

@@ -10,7 +10,7 @@ NOT_COVERED = "It is empty where the class's records do not cover those weeks."
 def definition(measure: Measure, coverage: Coverage) -> str:
     """What a measure holds, and who has no value, in whole sentences."""
     if measure.sql:
-        return f"Worked out by the steward's rule `{measure.sql}`. Yes is 1 and no is 0."
+        return f"Worked out by the steward's rule `{measure.sql}`. If that gives yes or no, yes is 1."
     if measure.activity:
         return _of_activity(measure)
     if measure.assessments:

@@ -1,4 +1,4 @@
-"""What the steward's labels and the measures' definitions add to a data sheet and a report."""
+"""What the spec's `where`, the steward's labels and the measures' definitions add to a data sheet and a report."""
 
 import json
 import re
@@ -18,14 +18,20 @@ if TYPE_CHECKING:
 
 
 def described(draft: "Draft", context: ReleaseContext) -> "Draft":
-    """The draft with the steward's words before each column's meaning, and a note on each measure that it rests on."""
+    """The draft with the steward's words before each column's meaning, and notes on its `where` and its measures."""
     meanings = {name: ". ".join([*stewards_words(context, name), meaning]) for name, meaning in draft.meanings.items()}
     definitions = definitions_used(context)
     for name in meanings:
         if sql.find_column(name, definitions):  # No export holds a measure.
             meanings[name] = meanings[name].replace("As in the exports", "As the measure is defined above")
     notes = [f"The measure `{name}`: {words}" for name, words in definitions.items()]
-    return replace(draft, meanings=meanings, notes=[*draft.notes, *notes])
+    return replace(draft, meanings=meanings, notes=[*_population(context), *draft.notes, *notes])
+
+
+def _population(context: ReleaseContext) -> list[str]:
+    """Without this, the figures of one programme would read as the institution's."""
+    conditions = context.spec.release.where_in_words()
+    return [f"This release covers only the rows where {'; '.join(conditions)}."] if conditions else []
 
 
 def stewards_words(context: ReleaseContext, column: str) -> list[str]:

@@ -97,8 +97,8 @@ def _notes(context: ReleaseContext, agreement: Agreement, empty: list[str]) -> I
         yield f"Under the agreement, destroy every copy by {agreement.destroy_by} at the latest."
     if agreement.destroy_after_days:
         yield f"Under the agreement, destroy every copy within {agreement.destroy_after_days} days of delivery."
-    if conditions := [*in_words(agreement.where, "the agreement"), *in_words(context.spec.release.where)]:
-        yield f"The tables hold only the rows where {'; '.join(dict.fromkeys(conditions))}."
+    if conditions := in_words(agreement.where, "the agreement"):
+        yield f"Under the agreement, the tables hold only the rows where {'; '.join(conditions)}."
     if agreement.consents:
         yield "Only students who consented are included. They may differ from the others, so totals are not the whole."
     if agreement.overrides_opt_outs:
