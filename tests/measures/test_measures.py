@@ -239,3 +239,16 @@ def test_activity_is_measured_where_the_exports_list_no_enrolments(requested):
     context = requested({"students": {"student_id": ["a", "b"]}, "activity": log}, {"posts": {"activity": "forum"}})
     with context.connect() as connection:
         assert dict(connection.execute("SELECT student_id, posts FROM enrollments").fetchall()) == {"a": "2", "b": "0"}
+
+
+def test_a_weekly_measure_among_the_columns_stands_for_all_its_weeks(requested):
+    tables = {"activity": {"student_id": ["a", "b"], "day": [0, 20]}}
+    release = {"kind": "synthetic", "table": "enrollments", "columns": ["course", "Clicks"]}
+    weekly = {"clicks": {"activity": "all", "weeks": [1, 2], "weekly": True}}
+    assert requested(tables, weekly, release=release).spec.release.columns == [
+        "course",
+        "clicks_week_1",
+        "clicks_week_2",
+    ]
+    with pytest.raises(BadInput, match="listed twice"):
+        requested(tables, weekly, release=release | {"columns": ["clicks", "clicks_week_2"]})

@@ -106,6 +106,21 @@ class Spec(Settings):
         """Every gate that must judge the release, in order: `quality`, the kind's, and those that the policy adds."""
         return list(dict.fromkeys(["quality", *self.release.gates, *self._added_gates(policy)]))
 
+    def with_weeks_listed(self, policy: Policy) -> Self:
+        """The spec with each weekly measure among its release's `columns` replaced by that measure's own columns."""
+        dataset = self.dataset_under(policy)
+        measures = (dataset.measures if dataset else {}) | self.measures
+        weeks = {fold(name): list(by_column({name: measure})) for name, measure in measures.items() if measure.weekly}
+        given = self.release.model_dump(exclude_unset=True, by_alias=True)
+        if not any(fold(name) in weeks for name in given.get("columns", [])):
+            return self
+        columns = [column for name in given["columns"] for column in weeks.get(fold(name), [name])]
+        try:
+            return self.model_copy(update={"release": self.release.model_validate(given | {"columns": columns})})
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"]
+            raise BadInput(f"{self.name}: release.columns: with a column for each week: {cause}") from None
+
     def capped_by(self, policy: Policy) -> Self:
         """The spec with its dataset's sources, and the limits in place of its kind's defaults that protect less."""
         limits = self.limits_under(policy)

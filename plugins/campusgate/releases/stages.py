@@ -80,7 +80,7 @@ def request(spec: Path | str, workspace: Workspace | None = None, *, run_key: st
             return release
         now = Preconditions.now(release.workspace, release.id, wanted.recipient)
         wanted.check_against(now.policy, path)
-        wanted = wanted.capped_by(now.policy)
+        wanted = wanted.with_weeks_listed(now.policy).capped_by(now.policy)
         origin = origin_of(wanted, now.policy, path.absolute().parent.resolve(), release.workspace)
         with new_folder(release.folder) as folder:
             (folder / "spec.json").write_text(freeze(wanted), encoding="utf-8")
