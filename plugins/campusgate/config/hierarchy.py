@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, ValidationInfo
 
+from campusgate.characters import normalised_cell
 from campusgate.config.model import LocalPath, is_frozen
 from campusgate.errors import BadInput
 
@@ -59,7 +60,7 @@ def _lines(path: Path) -> dict[int, list[str]]:
             raise BadInput(f"{path}: no such hierarchy file, or one over {MAX_BYTES:,} bytes. Check the path.")
         text = path.read_text(encoding="utf-8-sig")
         separator = next((mark for mark in ";\t," if mark in text.lstrip().partition("\n")[0]), ";")
-        rows = ([cell.strip() for cell in cells] for cells in csv.reader(io.StringIO(text), delimiter=separator))
+        rows = (list(map(normalised_cell, cells)) for cells in csv.reader(io.StringIO(text), delimiter=separator))
         if "\0" not in text:
             lines = {number: cells for number, cells in enumerate(rows, start=1) if any(cells) and cells[0] != "sep="}
             used = {at for cells in lines.values() for at, cell in enumerate(cells) if cell}

@@ -32,7 +32,9 @@ class Loader:
         self.file = files[0]  # most formats are read one file at a time
         self.folder = folder
         self.contents = StagedContents()
-        self.reading = ReadOptions(source.encoding, source.decimal, source.sheet, tuple(source.missing))
+        self.reading = ReadOptions(
+            source.encoding, source.decimal, source.sheet, tuple(source.missing), numbered=source.table is None
+        )
         self._emptied: dict[Path, list[str]] = {}  # by file, the headers in which `missing` hides values
 
     def open(self, file: File | None = None, *, missing: tuple[str, ...] = (), **reading: Any) -> Export:
@@ -79,11 +81,13 @@ class Loader:
         skip: Mapping[str, str] | None = None,
         faults: Mapping[str, str] | None = None,
         clock: Literal["iso", "unix", "any"] = "any",
+        types: Mapping[str, str] | None = None,
     ) -> None:
         """Add the export's rows to `table`: a canonical one, or one that the format's `combine` will use.
 
         `columns` gives each column's text as SQL over `export`. `skip` and `faults` name the SQL conditions under
-        which a row is skipped or quarantined. `clock` says how `time` is spelled.
+        which a row is skipped or quarantined. `clock` says how `time` is spelled. In a table that is not canonical,
+        `types` names the columns that hold a `DOUBLE` or a `TIMESTAMP`. A row with anything else is quarantined.
         """
         skip = skip or {}
         skips = list(skip)
@@ -100,7 +104,7 @@ class Loader:
         path = table_file(self.folder, staged_table)
         with readable(export.path):
             completed = self._completed(export, table, columns)
-            query = self._judged(export, table, completed, rules, skips, clock)
+            query = self._judged(export, table, completed, rules, skips, clock, types or {})
             # DuckDB cannot tell the size of a file that it does not sample, and would hold it in memory for a join.
             self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
             self.connection.execute(f"SET preserve_insertion_order = {export.ordered}")
@@ -137,7 +141,14 @@ class Loader:
         return {name: columns[name] for name in [*(name for name in shape.types if name in columns), *columns]}
 
     def _judged(
-        self, export: Export, table: str, columns: dict[str, str], rules: dict[str, str], skips: list[str], clock: str
+        self,
+        export: Export,
+        table: str,
+        columns: dict[str, str],
+        rules: dict[str, str],
+        skips: list[str],
+        clock: str,
+        types: Mapping[str, str],
     ) -> str:
         """The rows in the file's order, typed, each with its row status. Each layer is computed once for the next."""
         shape = TABLES.get(table, TableSchema(()))
@@ -145,12 +156,18 @@ class Loader:
         values = dict(texts)
         typed = []
         checks = {f"{name} is empty": f"{texts[name]} IS NULL" for name in shape.key}
+        if id := texts.get("student_id"):
+            # Every id that begins with the same digits would be one student.
+            rounded = f"CASE WHEN contains({id}, 'E+') THEN regexp_full_match({id}, '\\d([.,]\\d+)?E\\+\\d+') END"
+            checks["a spreadsheet has rounded student_id, as in 1.2E+11"] = rounded
         for at, (name, text) in enumerate(texts.items()):
-            if (kind := shape.types.get(name, "")) in EXPECTED:
+            if (kind := shape.types.get(name) or types.get(name, "")) in EXPECTED:
                 values[name] = f"value_{at}"
                 cast = self._time(export, columns[name], text, clock) if kind == "TIMESTAMP" else _typed(text, kind)
                 typed.append(f"{cast} AS value_{at}")
-                sound = {"TIMESTAMP": times.plausible(values[name]), "DOUBLE": f"isfinite({values[name]})"}.get(kind)
+                # An event needs a real time, whereas a system may end a term or an enrolment in the year 9999.
+                dated = None if name in types else times.plausible(values[name])
+                sound = {"TIMESTAMP": dated, "DOUBLE": f"isfinite({values[name]})"}.get(kind)
                 wrong = f"({sound}) IS NOT TRUE" if sound else f"{values[name]} IS NULL"
                 checks[f"{name} is not {EXPECTED[kind]}"] = f"{text} IS NOT NULL AND {wrong}"
         if table == "activity" and (when := [texts[name] for name in ("time", "day") if name in texts]):

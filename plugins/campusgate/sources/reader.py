@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -12,7 +11,7 @@ from campusgate.errors import BadInput
 from campusgate.sources.files import archives, binary, documents, layout, limits
 from campusgate.sources.files.delimited import open_delimited
 from campusgate.sources.files.export import Export, File, ReadOptions, unreadable
-from campusgate.sources.files.numbers import with_plain_numbers
+from campusgate.sources.files.numbers import AS_FLOAT, with_plain_numbers, with_whole_ids
 from campusgate.sources.files.text import Text, plain_text
 from campusgate.warehouse import sql
 
@@ -60,6 +59,10 @@ def open_export(connection: sql.Connection, path: Path | File, reading: ReadOpti
         else:
             text = plain_text(file, plain, scratch_folder(connection), reading.encoding)
             export, separator = open_delimited(file, text, reading)
+            if text.needs_trimming:  # DuckDB takes ` NULL` for a value.
+                export = _emptied(export, reading)
+            if reading.numbered and AS_FLOAT.search(text.head + text.tail):
+                export = with_whole_ids(export)
             # Between commas, a number with a comma is quoted. A long file shows its habit in its first rows.
             whole = regional = separator != ","
             commas = text.has_commas if whole else bool(re.search(r'"[-+\d. ]+,[\d,. ]+%?"', text.head + text.tail))
@@ -124,7 +127,7 @@ def _emptied(export: Export, reading: ReadOptions) -> Export:
         f"CASE WHEN {c} NOT IN ({sql.texts(reading.missing)}) THEN {c} END AS {c}"
         for c in map(sql.name, export.columns)
     )
-    return replace(export, relation=f"(SELECT * REPLACE ({', '.join(cells)}) FROM {export.relation})")
+    return export.replacing(list(cells))
 
 
 def _parquet(connection: sql.Connection, file: File, path: Path, reading: ReadOptions) -> Export:

@@ -53,6 +53,7 @@ class ReadOptions:
     header: bool = True
     lenient: bool = False  # columns of one name are numbered, and rows below the header are the format's to judge
     totals: bool = False  # a table of counts, in which a row of totals is a row like any other
+    numbered: bool = False  # a system's export, whose ids are whole numbers even where a data frame wrote `41.0`
     trailer: str = ""  # the first cell of a last record that may be shorter than the rows, and is the format's to check
 
 
@@ -112,6 +113,12 @@ class Export:
         """The same rows with further values, each computed once and known to SQL as `export.NAME`."""
         added = ", ".join(f"{value} AS {name}" for name, value in values.items())
         return replace(self, relation=f"(SELECT *, {added} FROM {self.relation} AS export)")
+
+    def replacing(self, cells: list[str]) -> "Export":
+        """The same rows with some columns respelled. Each of `cells` is SQL of the form `VALUE AS COLUMN`."""
+        if not cells:
+            return self
+        return replace(self, relation=f"(SELECT * REPLACE ({', '.join(cells)}) FROM {self.relation})")
 
 
 def unreadable(file: object) -> BadInput:

@@ -14,7 +14,7 @@ ROWS_SEEN = 60
 MOST_SUBHEADINGS = 3
 TOTALS = re.compile(r"((grand |sub-?)?totals?|sum)(:.*| \(?[\d.,]+\)?)?", re.IGNORECASE)
 SUMMARY = re.compile(r"(average|mean|median|count):?", re.IGNORECASE)
-RULED = re.compile(r"[-=]{3,}")
+RULED = re.compile(r"[-=]+")
 
 
 def filled(row: Row) -> int:

@@ -1,10 +1,10 @@
-"""Numbers with a decimal comma or separated thousands, respelled as plain ones."""
+"""Numbers with a decimal comma, separated thousands or a needless point, respelled as plain ones."""
 
-from dataclasses import replace
+import re
 
 from campusgate.errors import BadInput
 from campusgate.sources.files.export import Export
-from campusgate.sources.files.headers import may_show
+from campusgate.sources.files.headers import letters, may_show
 from campusgate.warehouse import sql
 
 ROWS_SEEN = 20_000
@@ -16,6 +16,15 @@ RESPELLED = {
     "point": "replace(replace({}, ' ', ''), ',', '')",
     "comma": "replace(replace(replace({}, ' ', ''), '.', ''), ',', '.')",
 }
+AS_FLOAT = re.compile(r'\d\.0[\s,;|"]')
+ID_HEADER = re.compile(r"id\w*|\w*id")
+
+
+def with_whole_ids(export: Export) -> Export:
+    """A data frame holds ids with gaps as floats, and saves 41 as `41.0`, which would match no other file's 41."""
+    ids = [sql.name(name) for name in export.columns if ID_HEADER.fullmatch(letters(name))]
+    cells = [f"regexp_replace({cell}, '^(-?\\d+)\\.0$', '\\1') AS {cell}" for cell in ids]
+    return export.replacing(cells)
 
 
 def with_plain_numbers(
@@ -51,9 +60,7 @@ def with_plain_numbers(
             mark, cell = min(marks), sql.name(name)
             test = f"regexp_full_match({cell}, '{SPELLINGS[mark]}')"
             respelled.append(f"CASE WHEN {test} THEN {RESPELLED[mark].format(cell)} ELSE {cell} END AS {cell}")
-    if not respelled:
-        return export
-    return replace(export, relation=f"(SELECT * REPLACE ({', '.join(respelled)}) FROM {export.relation})")
+    return export.replacing(respelled)
 
 
 def _marks(comma: bool, point: bool) -> set[str]:

@@ -8,9 +8,9 @@ from uuid import uuid4
 import pyarrow as pa
 import pyreadstat
 
+from campusgate.characters import normalised_cell
 from campusgate.errors import BadInput
 from campusgate.sources.files import layout
-from campusgate.sources.files.characters import normalised_cell
 from campusgate.sources.files.export import Export, File, ReadOptions, unreadable
 from campusgate.warehouse import sql
 

@@ -8,9 +8,9 @@ from uuid import uuid4
 
 import numpy as np
 
+from campusgate.characters import normalised
 from campusgate.errors import BadInput
 from campusgate.sources.files import limits
-from campusgate.sources.files.characters import normalised
 from campusgate.sources.files.export import File
 
 UNMARKED_ENCODINGS = ["utf_8", "cp1252"]

@@ -11,9 +11,9 @@ from uuid import uuid4
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
+from campusgate.characters import normalised_cell
 from campusgate.errors import BadInput, suggestion
 from campusgate.sources.files import layout, limits
-from campusgate.sources.files.characters import normalised_cell
 from campusgate.sources.files.export import Export, File, ReadOptions, unreadable
 from campusgate.warehouse import sql
 

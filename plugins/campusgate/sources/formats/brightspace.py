@@ -26,6 +26,8 @@ RECORDS = {
     "content": ("ContentObjectId", "OrgUnitId ContentObjectType", ""),
 }
 VERSIONING = ["Version", "LastModified", "IsDeleted"]
+TYPES = {f"{kind}{part}": "DOUBLE" for kind in ("Points", "Weighted") for part in ("Numerator", "Denominator")}
+TYPES |= dict.fromkeys(["StartDate", "EndDate", "EnrollmentDate", "LastModified"], "TIMESTAMP")
 # activity type: the columns of the event's id, its item and its time
 EVENTS = {
     "forum": ("PostId", "TopicId", "DatePosted"),
@@ -51,10 +53,12 @@ def read(loader: Loader) -> None:
         # A data set's log, such as Grade Objects Log, has its columns too.
         is_log = bool(export.find("LogId")) and key != "LogId"
         if not is_log and all(map(export.find, f"{key} {telling}".split())):
+            if name == "results":  # The only one with fractions, which a spreadsheet may have given commas.
+                export = loader.open(lenient=True)
             columns_read = {column: export.optional(column) for column in _columns(name)}
             columns_read["Version"] = export.optional("Version", "RowVersion")
             faults = {f"{column} is empty": f"{export.column(column)} IS NULL" for column in key.split()}
-            loader.load(export, f"brightspace_{name}", columns_read, faults=faults)
+            loader.load(export, f"brightspace_{name}", columns_read, faults=faults, types=TYPES)
             return
     loader.pass_over(export, "a data set that is not needed")
 

@@ -1,6 +1,7 @@
 """Canvas Data 2: snapshots and increments of its tables, as JSON Lines, CSV, TSV or Parquet."""
 
 from datetime import timedelta
+from functools import partial
 from itertools import accumulate, pairwise
 
 from campusgate.errors import BadInput
@@ -36,6 +37,7 @@ USED: dict[str, tuple[str, list[str]]] = {
 }
 OF_TERMS = {"name", "sis_source_id", "start_at", "end_at", "workflow_state", "created_at", "updated_at"}
 OF_TERMS |= {"sis_batch_id", "integration_id", "grading_period_group_id"}
+TYPES = dict.fromkeys(["current_score", "final_score", "override_score"], "DOUBLE") | {"changed": "TIMESTAMP"}
 RECORDS_SEEN = 500
 LONGEST_GAP = timedelta(days=2)
 
@@ -53,16 +55,21 @@ def read(loader: Loader) -> None:
             # Canvas's TSV doubles a backslash, as in a Windows login. No id or code holds the tabs that it escapes too.
             columns = {name: rf"replace({cell}, '\\', '\')" for name, cell in columns.items()}
         version = {"id": _id(export), "changed": export.optional("meta.ts"), "action": export.optional("meta.action")}
-        loader.load(export, f"canvas_{table}", columns | version, faults={"id is empty": f"{_id(export)} IS NULL"})
+        loader.load(
+            export, f"canvas_{table}", columns | version, faults={"id is empty": f"{_id(export)} IS NULL"}, types=TYPES
+        )
 
 
 def _open(loader: Loader) -> tuple[Export, str | None]:
     """The client's file names do not tell the table, so its columns must."""
     file = loader.file
     if file.suffix not in JSON_SUFFIXES:
-        export = loader.open(decimal="none", missing=("NULL", "\\N"), quoted=file.suffix != ".tsv")
-        values = {name.casefold().removeprefix("value.") for name in export.columns}
-        return export, _table(loader, {name for name in values if name != "id" and "." not in name})
+        opened = partial(loader.open, missing=("NULL", "\\N"), quoted=file.suffix != ".tsv")
+        export = opened(decimal="none")
+        values = {name.casefold().replace(" ", "_").removeprefix("value.") for name in export.columns}
+        table = _table(loader, {name for name in values if name != "id" and "." not in name})
+        # Only scores have fractions, which a spreadsheet may have given commas.
+        return opened() if table == "scores" else export, table
     records = documents.records(file, open_text(loader.connection, file, loader.reading))
     some = f"(FROM {records} WHERE json_exists(json, '$.value') LIMIT {RECORDS_SEEN})"
     with readable(file):
@@ -112,7 +119,7 @@ def _read_requests(loader: Loader, export: Export) -> None:
             "made by staff acting as the student": f"{cell['real_user_id']} <> {cell['user_id']}",
             "outside any course": f"{cell['course_id']} IS NULL",
             "a background call": f"{cell['web_application_action']} = 'ping' OR starts_with({cell['url']}, '/api/')",
-            "a request that failed": f"{cell['http_status']} >= '400'",
+            "a request that failed": f"try_cast({cell['http_status']} AS INTEGER) >= 400",
         },
         clock="iso",
     )
@@ -138,6 +145,7 @@ def combine(stage: Stage, loaded: LoadedSource) -> None:
         state = " OR workflow_state = 'deleted'" if "workflow_state" in stage.columns(table) else ""
         stage.skip(table, "deleted", f"action = 'D'{state}")
     if "canvas_enrollments" in stage:
+        stage.expect_values("canvas_enrollments", ["workflow_state"], "Export it: it tells who has dropped a course.")
         _enrol(stage, loaded)
     _name_courses(stage, loaded)
     stage.rename("student_id", f"SELECT id AS old, merged_into_user_id AS new FROM {_or_empty(stage, 'users')}")

@@ -12,10 +12,11 @@ from campusgate.sources.loader import Loader, aliases
 from campusgate.sources.reader import Export, File, ReadOptions, open_export
 from campusgate.warehouse import sql
 
-ASSIGNMENT = re.compile(r"\(\d+\)$")  # a header ends in the assignment's id
+ASSIGNMENT = re.compile(r"[(\uff08]\d+[)\uff09]$")  # a header ends in the assignment's id
 # The header of a total for one grading period.
 TOTAL = re.compile(r"(?:.* )?(?:Current|Final|Override) (?:Score|Grade|Points) \((.+)\)", re.IGNORECASE)
 TEST_STUDENT = ("student, test", "test student")
+TEST_LOGIN = "[0-9a-f]{40}"  # Canvas gives the Test Student a hash as its login, in any language.
 
 
 def read(loader: Loader) -> None:
@@ -51,7 +52,8 @@ def _not_students(export: Export) -> dict[str, str]:
     """The rules that skip a row, each with its condition. The rows above the students have no id, in any language."""
     in_parts = f"{export.optional('LastName')} || ', ' || {export.optional('FirstName')}"
     name = f"coalesce({export.optional('Student')}, {in_parts}, '')"
-    is_test = f"lower({name}) IN ({sql.texts(TEST_STUDENT)})"
+    has_test_login = f"regexp_full_match({export.optional('SIS Login ID')}, '{TEST_LOGIN}')"
+    is_test = f"(lower({name}) IN ({sql.texts(TEST_STUDENT)}) OR {has_test_login})"
     return {
         "a row of posting policies or points possible": f"{export.column('ID')} IS NULL AND {name} NOT LIKE '%,%'",
         "the Test Student": f"{export.optional('SIS User ID')} IS NULL AND {is_test}",

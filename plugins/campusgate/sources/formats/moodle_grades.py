@@ -9,6 +9,9 @@ from campusgate.sources.joining.staging import Stage
 from campusgate.sources.loaded_source import LoadedSource
 from campusgate.sources.loader import Loader, aliases
 
+# An item's header, as in `Quiz: Week 1 (Real)`: its name, and how its results are shown.
+ITEM = re.compile(r"(.*:.*?) ?[(\uff08](real|percentage|letter)[)\uff09]", re.IGNORECASE)
+
 
 def read(loader: Loader) -> None:
     """Load the students' grades from one course's grade export."""
@@ -20,7 +23,7 @@ def read(loader: Loader) -> None:
             f"{export.path}: has no column `ID number`, `Username` or `Email address`. If its headers are translated, "
             "name them with `columns: {student_id: HEADER, score: HEADER}`."
         )
-    items = [name for name in export.columns if re.search(r":.*\((Real|Percentage|Letter)\)", name)]
+    items = [name for name in export.columns if ITEM.match(name)]
     columns = {
         "student_id": f"coalesce({', '.join(ids)})",
         "score": export.optional("Course total (Percentage)", "Course total (Real)", "Course total"),
@@ -35,9 +38,9 @@ def combine(stage: Stage, loaded: LoadedSource) -> None:
     """List each student's result on each item: as a percentage if the export has one, and otherwise in points."""
     stage.expect_values("enrollments", ["score", "grade"], NAME_THE_TOTAL)
     columns = {}
-    for display in ("Real", "Percentage"):
+    for display in ("real", "percentage"):
         for column in stage.columns("enrollments"):
-            if item := re.fullmatch(rf"(.*:.*) \({display}\)", column):
+            if (item := ITEM.fullmatch(column)) and item[2].lower() == display:
                 columns[item[1]] = column
     list_assessments(stage, {column: name for name, column in columns.items()})
 

@@ -5,7 +5,7 @@ from campusgate.sources.formats import Format, read_before
 from campusgate.sources.loader import Loader
 from campusgate.warehouse import sql
 
-MODULE_CONTEXT = "70"
+MODULE_CONTEXT = 70
 # What only a teacher or an administrator can do. `edulevel` will not serve: grading a quiz is logged as the student's.
 TEACHING = [
     *(f"course_{what}_{how}" for what in ("module", "section") for how in ("created", "updated", "deleted")),
@@ -24,7 +24,7 @@ def read(loader: Loader) -> None:
     plugin = f"regexp_extract({event}, '^\\\\*(?:mod_)?([a-z0-9]+)', 1)"
     teaching = f"\\\\(report_log\\\\|event\\\\+({'|'.join(TEACHING)})$)"
     administering = f"regexp_matches({event}, '{ADMINISTERING}') AND {export.optional('relateduserid')} <> {user}"
-    in_module = f"{export.optional('contextlevel')} = '{MODULE_CONTEXT}'"
+    in_module = f"try_cast({export.optional('contextlevel')} AS INTEGER) = {MODULE_CONTEXT}"
     loader.load(
         export.deriving(_word=loader.remembered(export, event, plugin)),
         "activity",
@@ -41,7 +41,7 @@ def read(loader: Loader) -> None:
             "done by a scheduled task or a restore": f"{export.optional('origin')} IN ('cli', 'restore')",
             "done by no user": f"{user} IN ('0', '-1')",
             "done by staff logged in as the student": f"{real} NOT IN ('0', {user})",
-            "an anonymous event": f"{export.optional('anonymous')} IN ('1', 'true', 't')",
+            "an anonymous event": f"{export.optional('anonymous')} IN ('1', '1.0', 'true', 'True', 't')",
             "outside any course": f"coalesce({course}, '0') IN ('0', '1')",
         },
         clock="unix",

@@ -31,6 +31,8 @@ USED = {
     "lineitems": ["classSourcedId", "resultValueMax", "dueDate"],
     "results": ["lineItemSourcedId", "studentSourcedId", "scoreStatus", "score"],
 }
+TYPES = dict.fromkeys(["score", "resultValueMax"], "DOUBLE")
+TYPES |= dict.fromkeys(["beginDate", "startDate", "endDate", "dueDate", "dateLastModified"], "TIMESTAMP")
 LISTED = r"\{[^}]*\}|[^,{}\s][^,{}]*"  # an item in braces may hold commas, as a directory's names do
 USER_ID = r"^\{?(?:[^:]*:)?\s*(.*?)\s*\}?$"  # one item of `userIds`, as in {LDAP:kim},{LTI:41}
 DELETED = "lower(status) IN ('tobedeleted', 'inactive')"
@@ -58,7 +60,7 @@ def read(loader: Loader) -> None:
             id = export.column("sourcedId", *(["userSourcedId"] if name == "demographics" else []))
             columns = {column: export.optional(column) for column in [*USED[name], "status", "dateLastModified"]}
             columns |= {"id": id, "bulk": str(mode != "delta")}
-            loader.load(export, f"roster_{name}", columns, faults={"sourcedId is empty": f"{id} IS NULL"})
+            loader.load(export, f"roster_{name}", columns, faults={"sourcedId is empty": f"{id} IS NULL"}, types=TYPES)
 
 
 def combine(stage: Stage, loaded: LoadedSource) -> None:
@@ -112,9 +114,12 @@ def _enrol(stage: Stage) -> None:
     stage.quarantine(
         "roster_enrollments", "the class or its term is unknown", f"classSourcedId IN ({termed}) IS NOT TRUE"
     )
+    has_results = sql.scalar(stage.connection, f"SELECT count(*) FROM {_table(stage, 'results')}")
+    items = f"SELECT id FROM {_table(stage, 'lineitems')}"
+    stage.skip("roster_results", "its line item is deleted or unknown", f"lineItemSourcedId IN ({items}) IS NOT TRUE")
     graded = f"""
         SELECT studentSourcedId AS userSourcedId, classSourcedId, lineItemSourcedId, got, most,
-               try_cast(left(dueDate, 10) AS DATE) AS due
+               try_cast(dueDate AS DATE) AS due
         FROM (SELECT *, try_cast(score AS DOUBLE) AS got FROM {_table(stage, "results")}) AS results
         JOIN (SELECT *, try_cast(resultValueMax AS DOUBLE) AS most FROM {_table(stage, "lineitems")}) AS items
             ON items.id = lineItemSourcedId
@@ -152,7 +157,7 @@ def _enrol(stage: Stage) -> None:
             WHERE userSourcedId = student_id""",
     )
     stage.put("enrollments", f"SELECT * EXCLUDE (classSourcedId, term_id) FROM {stage['enrollments']}")
-    if sql.scalar(stage.connection, f"SELECT count(*) FROM {_table(stage, 'results')}"):
+    if has_results:
         stage.expect_values("enrollments", ["score"], "Only fully graded results with their lineItems.csv count.")
     stage.keep_first("enrollments", "a further class of the same course", "student_id, term, course", "score DESC")
 

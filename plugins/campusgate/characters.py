@@ -15,5 +15,5 @@ def normalised(text: str) -> str:
 
 
 def normalised_cell(text: str) -> str:
-    """A workbook's cell, normalised and without spaces at either end."""
+    """A cell, normalised and without spaces at either end."""
     return (text if text.isascii() else normalised(text)).strip()
