@@ -106,6 +106,11 @@ def test_the_doctor_tries_each_source_and_destination(institution, spec, tmp_pat
     assert cli("doctor", spec).exit_code == 1
 
 
+def test_the_doctor_finds_a_spec_that_the_policy_would_refuse(institution, spec):
+    institution.set_policy(recipients={"office": {"destination": str(institution.outbox)}})
+    assert failures(spec) == [f"spec {spec.name}"]
+
+
 def test_the_doctors_task_asks_the_triggerer_too(institution, spec, tmp_path, monkeypatch):
     from airflow.sdk.exceptions import AirflowFailException, TaskDeferred
 

@@ -128,10 +128,10 @@ def _check_destination(recipient: Recipient, credentials: Callable[[str], Creden
 
 
 def _check_spec(path: Path, policy: Policy, workspace: Workspace) -> str:
-    spec = load_spec(path).with_dataset(policy)
-    spec.recipient_under(policy)
+    spec = load_spec(path)
+    spec.check_against(policy, path)
     files = []
-    for source in spec.sources:
+    for source in spec.with_dataset(policy).sources:
         if source.connection and source.connection not in policy.sources.connections:
             raise BadInput(f"The connection {source.connection!r} is not under the policy's `sources.connections`.")
         found = [*allowed_paths(source, policy.sources, workspace), *filter(None, source.further_files)]
