@@ -38,6 +38,7 @@ def test_compose_accepts_the_file(generated):
     assert set(services) > {"postgres", "redis", "api-server", "scheduler", "dag-processor", "triggerer", "worker"}
     assert [name for name, service in services.items() if "healthcheck" not in service] == ["prepare"]
     assert [port["host_ip"] for service in services.values() for port in service.get("ports", [])] == ["127.0.0.1"]
+    assert [name for name, service in services.items() if "build" in service] == ["prepare"]
     assert "container_name" not in services["worker"]
 
 

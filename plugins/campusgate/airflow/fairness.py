@@ -59,7 +59,7 @@ class FairnessAuditOperator(BaseOperator):
         asked |= {name: [str(value) for value in as_list(asked[name])] for name in LISTS if name in asked}
         with as_task():
             answer = audit_scores(Path(self.file), Question(**asked), self.score, self.threshold, self.order)
-            report = self._report_path(context)
+            report = self._report_path(context["run_id"])
             answer.write_report(report)
         result = answer.result
         message = f"{result.verdict}: {result.summary} {' '.join(answer.notes)} Report: {report}"
@@ -69,8 +69,14 @@ class FairnessAuditOperator(BaseOperator):
         self.log.info("%s", message)
         return {"verdict": result.verdict, "finding": answer.audit.finding.value, "report": str(report)}
 
-    def _report_path(self, context: Context) -> Path:
-        run = f"{self.dag_id}-{self.task_id}-{context['run_id']}"
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        """Airflow's OpenLineage provider calls this when the task has ended."""
+        from campusgate.airflow.lineage import file_lineage
+
+        return file_lineage(Path(self.file), self._report_path(task_instance.run_id))
+
+    def _report_path(self, run_id: str) -> Path:
+        run = f"{self.dag_id}-{self.task_id}-{run_id}"
         # Mapped tasks share a run and an id, and differ in what they audit.
         unique = digest([run, self.file, self.outcome, self.score, self.groups])[:8]
         return Workspace().folder("audits") / f"{re.sub(r'[^A-Za-z0-9_-]', '_', run)[:150]}-{unique}.html"

@@ -48,9 +48,17 @@ class LoadOperator(RequestingOperator):
 
         load_source(self.requested(release, context), self.place)
 
+    def lineage_of(self, release: "Release") -> Any:
+        from campusgate.airflow.lineage import source_lineage
+
+        return source_lineage(release, self.place)
+
 
 class IngestOperator(RequestingOperator):
     """Requests the release and loads its exports into a snapshot. Returns the release's id."""
+
+    reads = ("sources",)
+    writes = ("snapshot",)
 
     def run_stage(self, release: "Release", context: Context) -> str:
         from campusgate import releases

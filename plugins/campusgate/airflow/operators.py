@@ -36,6 +36,9 @@ def as_task() -> Iterator[None]:
 
 class StageOperator(BaseOperator):
     ui_color = "#e4f0fa"
+    # For OpenLineage, by their names in `lineage.DATASETS`.
+    reads: tuple[str, ...] = ("candidate",)
+    writes: tuple[str, ...] = ()
 
     def __init__(self, *, spec: Path | str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -84,6 +87,17 @@ class StageOperator(BaseOperator):
     def run_stage(self, release: "Release", context: Context) -> Any:
         raise NotImplementedError
 
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        """Airflow's OpenLineage provider calls this when the task has ended, however it ended."""
+        with withholding_values():
+            return self.lineage_of(self._release(self.run_key(Context(run_id=task_instance.run_id))))
+
+    def lineage_of(self, release: "Release") -> Any:
+        """What this stage has read and written, as an `OperatorLineage`."""
+        from campusgate.airflow.lineage import stage_lineage
+
+        return stage_lineage(release, self.reads, self.writes)
+
 
 def _skip_if_nothing_new(release: "Release") -> None:
     """Airflow then skips the tasks that follow, so that nobody is asked to vote and the DAG run succeeds."""
@@ -102,6 +116,9 @@ def _record_resumption(release: "Release") -> None:
 class BuildOperator(StageOperator):
     """Builds the candidate files, or is skipped if there is nothing new to send."""
 
+    reads = ("snapshot",)
+    writes = ("candidate",)
+
     def run_stage(self, release: "Release", context: Context) -> None:
         from campusgate import releases
 
@@ -117,6 +134,7 @@ class GateOperator(StageOperator):
     def __init__(self, *, gate: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.gate = gate
+        self.reads = ("snapshot",) if gate == "quality" else ("snapshot", "candidate")
 
     def run_stage(self, release: "Release", context: Context) -> str | None:
         from campusgate import releases
@@ -213,6 +231,7 @@ class PublishOperator(StageOperator):
     """Delivers the release if the ledger allows it. Returns where it is."""
 
     ui_color = "#e4f4ea"
+    writes = ("delivery",)
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

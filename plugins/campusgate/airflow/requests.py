@@ -52,9 +52,6 @@ class FromForm(StageOperator):
     def _record_trigger(self, release: "Release", context: Context) -> None:
         """The page started the run, for the login that the request already names."""
 
-    def get_openlineage_facets_on_start(self) -> None:
-        """Lineage is read from a spec's file."""
-
 
 class IngestRequest(FromForm, IngestOperator):
     pass

@@ -70,7 +70,8 @@ PROVIDERS = {
     "google_cloud_platform": BIGQUERY,
 }
 # These shape the results of a hook's own queries, and mean nothing to ours.
-UNUSED_EXTRAS = {"cursor", "placeholder", "sqlalchemy_scheme", "use_legacy_sql", "priority", "labels"}
+UNUSED_EXTRAS = {"cursor", "placeholder", "sqlalchemy_scheme"}
+UNUSED_EXTRAS |= {"use_legacy_sql", "priority", "labels", "location", "api_resource_configs"}  # BigQuery's
 # What these extras may hold. Oracle's are pasted into an address, and an authenticator may be a URL for the password.
 PLAIN_EXTRAS = {
     "service_name": r"[\w.$#-]+",

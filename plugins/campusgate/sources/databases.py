@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from campusgate.config import Source
 from campusgate.config.source import SourceRules
-from campusgate.errors import BadInput, Unavailable
+from campusgate.errors import BadInput, CampusgateError, Unavailable
 from campusgate.sources.declarations import as_declared
 from campusgate.sources.formats import format_of
 from campusgate.sources.loaded_source import LoadedSource, StagedOrigin
@@ -79,11 +79,16 @@ def reading(name: str, route: Route) -> Iterator["sa.Connection"]:
 
     try:
         database = route.engine(route.port).connect()
+        if route.backend == "bigquery":  # Its client logs in only when it is first used.
+            database.exec_driver_sql("SELECT 1")
     except (ImportError, sa.exc.NoSuchModuleError):
         raise BadInput(f"sources: connection {name!r} needs a driver for {route.backend}. Install it.") from None
-    except sa.exc.DBAPIError:
+    except CampusgateError:
+        raise
+    except Exception as error:  # Hooks and clients have errors of their own, as for a key that cannot be read.
         raise Unavailable(
-            f"Connection {name!r} could not be opened. Check the server, the login, the database and TLS."
+            f"Connection {name!r} could not be opened ({type(error).__name__}). Check the server, the login or key, "
+            "the database and TLS."
         ) from None
     with database:
         try:

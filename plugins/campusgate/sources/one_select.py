@@ -4,12 +4,15 @@ import re
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.tokens import Token, TokenType
 
 from campusgate.errors import BadInput
 
 # Where sqlglot's name for a dialect is not SQLAlchemy's.
 DIALECTS = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql"}
+FOLDING = {"postgresql", "oracle", "snowflake"}  # which change the case of unquoted names
 OPENINGS = {TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN}
 WRITING = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 QUOTED = {TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.IDENTIFIER}
@@ -31,6 +34,20 @@ def one_select(query: str, backend: str) -> str:
     `backend` is SQLAlchemy's name for the database. The parser's own messages are withheld, since they quote the
     query, which may name a student.
     """
+    return _parsed(query, backend)[0]
+
+
+def tables_in(query: str, backend: str) -> list[tuple[str, str, str]]:
+    """The database, schema and name of each table that the query reads, in the case in which the server keeps them."""
+    statement = _parsed(query, backend)[1]
+    sources = (source for scope in traverse_scope(statement) for source in scope.sources.values())
+    tables = [source for source in sources if isinstance(source, exp.Table) and source.name]
+    if backend in FOLDING:
+        tables = [normalize_identifiers(table, dialect=DIALECTS.get(backend, backend)) for table in tables]
+    return sorted({(table.catalog, table.db, table.name) for table in tables})
+
+
+def _parsed(query: str, backend: str) -> tuple[str, exp.Query]:
     name = DIALECTS.get(backend, backend)
     dialect = (sqlglot.Dialect.get(name) or sqlglot.Dialect)()
     try:
@@ -48,7 +65,7 @@ def one_select(query: str, backend: str) -> str:
         raise BadInput(f"{REFUSAL}. It cannot be parsed{place}. If it is valid, put it in a view.") from None
     if not isinstance(statement, exp.Query) or statement.find(*WRITING):
         raise BadInput(f"{REFUSAL}, which neither writes nor locks.")
-    return query.strip()
+    return query.strip(), statement
 
 
 def _has_second_statement(query: str, tokens: list[Token], dialect: str) -> bool:

@@ -14,7 +14,7 @@ from campusgate.errors import Unavailable
 from campusgate.sources.ingest import ingest
 from scripts.servers import LOOPBACK, free_port, is_listening, wait_for
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.providers
 
 SETUP = """CREATE DATABASE sis;
 CREATE TABLE sis.people AS SELECT '007' AS student_id;
@@ -33,9 +33,7 @@ def certify(folder, name):
 
 @pytest.fixture
 def mariadb_port(tmp_path):
-    pytest.importorskip("airflow.providers.mysql", reason="apache-airflow-providers-mysql is not installed")
-    if not shutil.which("mariadbd"):
-        pytest.skip("MariaDB is not installed")
+    assert shutil.which("mariadbd"), "Install MariaDB's server, and put mariadbd on the PATH"
     certify(tmp_path, "server")
     certify(tmp_path, "stranger")
     (tmp_path / "setup.sql").write_text(SETUP)
