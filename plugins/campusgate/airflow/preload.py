@@ -22,6 +22,7 @@ LIBRARIES = (
 )
 PACKAGES = ("airflow", "gates", "quality", "releases", "sources", "sources.formats")
 NOT_FOR_TASKS = {"executor", "logins", "pages", "plugin", "request_pages", "request_runs", "responses"}
+NOT_FOR_TASKS |= {"lineage"}  # It needs the OpenLineage provider, which is optional.
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 for name in LIBRARIES:
