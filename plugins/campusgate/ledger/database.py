@@ -33,11 +33,9 @@ class LedgerTable:
     def select(self, clauses: str, **values: Any) -> list[Row]:
         """The rows that the SQL `clauses` pick. `values` fill their named parameters."""
         query = f"SELECT {', '.join(COLUMNS)} FROM {TABLE} {clauses}"
-        if not self._url and self._file.exists():
-            # Importing SQLAlchemy takes longer than all the rest of `campusgate list`.
-            with suppress(sqlite3.Error), closing(sqlite3.connect(self._file)) as embedded:
-                if embedded.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall() == [(REVISION,)]:
-                    return embedded.execute(query, values).fetchall()
+        with self._embedded() as embedded:
+            if embedded:
+                return embedded.execute(query, values).fetchall()
         import sqlalchemy as sa
 
         with self._transaction() as connection:
@@ -45,10 +43,34 @@ class LedgerTable:
 
     def insert(self, entries: Sequence[Entry]) -> None:
         """All of them or none."""
+        statement = f"INSERT INTO {TABLE} ({', '.join(COLUMNS)}) VALUES ({', '.join(f':{name}' for name in COLUMNS)})"
+        rows = [asdict(entry) for entry in entries]
+        with self._embedded() as embedded:
+            if embedded:
+                embedded.executemany(statement, rows)
+                return
         import sqlalchemy as sa
 
         with self._transaction() as connection:
-            connection.execute(sa.table(TABLE, *map(sa.column, COLUMNS)).insert(), [asdict(one) for one in entries])
+            connection.execute(sa.text(statement), rows)
+
+    @contextmanager
+    def _embedded(self) -> Iterator[sqlite3.Connection | None]:
+        """A transaction on the workspace's own file, or None if that is not in use or must be migrated first.
+
+        Importing SQLAlchemy takes longer than all the rest of `campusgate list`.
+        """
+        if self._url or not self._file.exists():
+            yield None
+            return
+        try:
+            with closing(sqlite3.connect(self._file)) as connection, connection:
+                is_current = False
+                with suppress(sqlite3.OperationalError):  # It has no tables yet.
+                    is_current = connection.execute(f"SELECT * FROM {VERSION_TABLE}").fetchall() == [(REVISION,)]
+                yield connection if is_current else None
+        except sqlite3.Error as error:
+            raise Unavailable(f"The ledger's database failed: {error}") from None
 
     @contextmanager
     def _transaction(self) -> Iterator["sa.Connection"]:

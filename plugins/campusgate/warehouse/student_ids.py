@@ -25,7 +25,8 @@ def comparable_id_sql(student_id: str) -> str:
     without_decimals = f"regexp_replace({text}, '[.,]0{{1,2}}$', '')"
     digits = f"regexp_replace({without_decimals}, '[-,. ]', '', 'g')"
     is_number = f"regexp_full_match({text}, '\\d[-\\d,. ]*')"
-    return f"ltrim(CASE WHEN {is_number} THEN {digits} ELSE {text} END, '0')"
+    is_plain = f"regexp_full_match({student_id}, '[0-9A-Za-z]*')"  # as most are, which spares the slower steps
+    return f"ltrim(CASE WHEN {is_plain} THEN lower({student_id}) WHEN {is_number} THEN {digits} ELSE {text} END, '0')"
 
 
 def comparable_ids(ids: "pd.Series") -> "pd.Series":
