@@ -87,9 +87,9 @@ class Disclosure(_Statement):
     @property
     def rows_are_kept(self) -> bool:
         """Whether the outgoing files outlive a purge. Of identified rows, it is enough to know whose they were."""
-        return self.adds_up and self.form != Form.IDENTIFIED
+        return self.form not in {Form.SYNTHETIC, Form.IDENTIFIED}
 
     @property
     def adds_up(self) -> bool:
         """Whether later releases to the same recipient must be judged together with this one."""
-        return self.form != Form.SYNTHETIC
+        return self.form != Form.SYNTHETIC or bool(self.read_later)

@@ -20,19 +20,22 @@ TABLE = "synthetic"
 
 @dataclass(kw_only=True)
 class SyntheticEvidence(Evidence):
-    """Both tables have `student_id` and a fold: the student's, or the one that the copy never saw."""
+    """`real` and `controls` have `student_id` and a fold: the student's, or the one that the copy never saw."""
 
     real: pd.DataFrame
     controls: pd.DataFrame | None  # None where there are too few students to judge by
+    fingerprints: pd.DataFrame | None  # None with `epsilon`
 
 
 def disclosure_of(options: SyntheticOptions) -> Disclosure:
     """Synthetic rows, which rest on all the chosen students."""
     students = SyntheticEvidence.path("real")
     cost = None
+    read_later = [SyntheticEvidence.path("fingerprints")]
     if options.epsilon is not None:
         cost = PrivacyCost(epsilon=options.epsilon, delta=options.delta, students=students)
-    return Disclosure(form=Form.SYNTHETIC, students=students, shows=[], privacy_cost=cost, read_later=[])
+        read_later = []
+    return Disclosure(form=Form.SYNTHETIC, students=students, shows=[], privacy_cost=cost, read_later=read_later)
 
 
 def released_rows(context: ReleaseContext) -> pd.DataFrame:

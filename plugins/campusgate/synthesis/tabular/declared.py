@@ -26,13 +26,14 @@ def estimating_equations(
     pool: pd.DataFrame,
     pool_students: np.ndarray,
     k: int,
-) -> np.ndarray:
-    """By row of `pool`, what it adds to each equation, scaled to a variance of 1.
+) -> tuple[np.ndarray, np.ndarray]:
+    """By row of `pool`, what it adds to each equation, scaled to a variance of 1; and which are of coefficients.
 
     `protected` is `real` without its rare values and extremes. No equation rests on fewer than k students. An
     analysis that has no estimate adds none, and is left to the gate `findings`.
     """
     equations: list[np.ndarray] = []
+    is_coefficient = []
     for analysis in sorted(analyses, key=lambda analysis: analysis.model is None):
         with suppress(Unestimable):
             if analysis.model:
@@ -42,7 +43,8 @@ def estimating_equations(
             for equation, _ in zip(found, range(MOST_EQUATIONS - len(equations)), strict=False):
                 if equation.any():
                     equations.append((equation / np.sqrt(np.mean(equation**2))).astype(np.float32))
-    return np.array(equations, dtype=np.float32).reshape(-1, len(pool)).T
+                    is_coefficient.append(analysis.model is not None)
+    return np.array(equations, dtype=np.float32).reshape(-1, len(pool)).T, np.array(is_coefficient, dtype=bool)
 
 
 def _model_equations(

@@ -19,6 +19,7 @@ from campusgate.synthesis.tabular.balancing import balance
 from campusgate.synthesis.tabular.chain import protected
 from campusgate.synthesis.tabular.declared import estimating_equations
 from campusgate.synthesis.tabular.domains import learn_columns
+from campusgate.synthesis.tabular.masking import masked_equations
 from campusgate.synthesis.tabular.moments import moments_of
 from campusgate.synthesis.tabular.private_domains import Budget
 from campusgate.synthesis.tabular.private_model import PrivateModel
@@ -29,6 +30,7 @@ POOL = 3  # students drawn for each one that is kept
 SMALLEST_POOL = 6000
 MOST_AT_ONCE = 100_000  # students; a larger sample is balanced in parts, so that memory stays bounded
 MOST_ATTEMPTS = 8
+TOLERANCE = 0.25  # standard errors
 
 
 class TableTooSmall(BadInput):
@@ -41,10 +43,14 @@ class TableSynthesiser(BaseEstimator):
     `student` names the column that links a student's rows; without it, each row is a student. `order` names the
     columns by which a student's rows follow each other, if they are not in order already, and `key` those that no two
     of a student's rows share, by default the same.
-    No value is drawn, and no figure matched, that fewer than `k`
-    students stand behind. `analyses`, written as in a spec, come out almost exactly. With `epsilon`, the model is
-    differentially private for each student, and `random_state` does not govern its noise; `public` may then list a
-    column's values. With `parse_text`, columns of text that spell numbers or dates are modelled and drawn as those.
+    With `parse_text`, columns of text that spell numbers or dates are modelled and drawn as those.
+
+    No value is drawn, and no figure matched, that fewer than `k` students stand behind, and every matched figure is
+    masked with the noise of `k` students. `analyses`, written as in a spec, come out almost exactly: masking moves
+    none of their coefficients by more than `tolerance` standard errors, unless that is None.
+
+    With `epsilon`, the model is differentially private for each student, and `random_state` does not govern its
+    noise. `public` may then list a column's values.
 
     Without `epsilon`, a fitted synthesiser holds the real rows. Share its samples, and never the object.
     """
@@ -57,6 +63,7 @@ class TableSynthesiser(BaseEstimator):
         key: Sequence[str] = (),
         k: int = 10,
         analyses: Sequence[Analysis | Mapping[str, Any]] = (),
+        tolerance: float | None = TOLERANCE,
         epsilon: float | None = None,
         delta: float = 1e-7,
         public: Mapping[str, Sequence[str]] | None = None,
@@ -68,6 +75,7 @@ class TableSynthesiser(BaseEstimator):
         self.key = key
         self.k = k
         self.analyses = analyses
+        self.tolerance = tolerance
         self.epsilon = epsilon
         self.delta = delta
         self.public = public
@@ -154,6 +162,7 @@ class TableSynthesiser(BaseEstimator):
         key = [at for at, name in enumerate(table.columns) if name in (self.key or self.order)]
         self.model_ = StudentModel(self.columns_, self.k, key).fit(rows, students, self._random)
         self.rules_ = self.model_.rules
+        self._masking_seed = self._random.integers(2**63)
         self._table = table
         self._students = students
         self._protected = protected(rows, self.columns_)
@@ -169,13 +178,16 @@ class TableSynthesiser(BaseEstimator):
 
     def _balanced(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         rows, students = self._pool(max(POOL * count, SMALLEST_POOL), count)
-        moments = moments_of(self._protected, self._students, rows, self.columns_, self.k)
+        # Every sample of one fit has the same noise, so that drawing more students does not average it away.
+        noise = np.random.default_rng(self._masking_seed)
+        moments = moments_of(self._protected, self._students, rows, self.columns_, self.k, noise)
         equations = np.zeros((len(rows), 0), np.float32)
         if self._analyses:
             safe = self._written(self._protected)
-            equations = estimating_equations(
+            exact, is_coefficient = estimating_equations(
                 self._analyses, self._table, safe, self._students, self._written(rows), students, self.k
             )
+            equations = masked_equations(exact, is_coefficient, students, self.students_, self.k, self.tolerance, noise)
         kept = balance(students, count, moments, equations, self._random)[students]
         return rows[kept], pd.factorize(students[kept])[0]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from campusgate.synthesis.tabular.columns import ModelledColumn
+from campusgate.synthesis.tabular.masking import product_noise
 
 # Every figure that is matched says a little about who was in the data, so a small table has few of them matched.
 STUDENTS_PER_MOMENT = 5
@@ -30,7 +31,12 @@ class _Feature:
 
 
 def moments_of(
-    real: np.ndarray, students: np.ndarray, pool: np.ndarray, columns: list[ModelledColumn], k: int
+    real: np.ndarray,
+    students: np.ndarray,
+    pool: np.ndarray,
+    columns: list[ModelledColumn],
+    k: int,
+    random: np.random.Generator,
 ) -> Moments | None:
     """What to match of the protected `real` rows, or None if there is nothing.
 
@@ -47,7 +53,8 @@ def moments_of(
 
     pool_products = pool_values.T @ pool_values / len(pool)
     is_supported = _is_supported(is_unusual, [-1, *(feature.column for feature in features)], students, k)
-    target = np.where(is_supported, real_values.T @ real_values / len(real), pool_products)
+    masked = real_values.T @ real_values + product_noise(real_values, students, k, random)
+    target = np.where(is_supported, masked / masked[0, 0], pool_products)
     strengths, directions = np.linalg.eigh(pool_products)
     whitening = directions[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4] + 0.01)
     return Moments((pool_values @ whitening).astype(np.float32), whitening.T @ target @ whitening)

@@ -1,0 +1,53 @@
+"""Moves each total that a sample is balanced to, by about as much as k more students would.
+
+Were the totals exact, a reader could subtract a copy from any other figure about nearly the same students, and be left
+with the values of those who differ. This way such a difference tells no more than a total of k students does.
+"""
+
+import numpy as np
+from scipy import sparse
+
+
+def product_noise(values: np.ndarray, students: np.ndarray, k: int, random: np.random.Generator) -> np.ndarray:
+    """What to add to `values.T @ values`. `students` numbers the student behind each row."""
+    # Reweighting the students moves related totals together. Unrelated noise would upset a regression far more.
+    weights = random.normal(size=students.max() + 1)[students]
+    sizes = np.abs(values)
+    first, second, third = (powers.T @ powers for powers in (sizes, sizes**2, sizes**3))
+    standard = (values.T * weights) @ values / np.sqrt(second).clip(1e-12)
+    return standard * _deviation(first, third, k) * np.sqrt(len(students) / (students.max() + 1))
+
+
+def masked_equations(
+    equations: np.ndarray,
+    is_coefficient: np.ndarray,
+    students: np.ndarray,
+    real_count: int,
+    k: int,
+    tolerance: float | None,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """`equations`, by row of the pool, moved so that they add up to 0 at a noisy version of the real result.
+
+    `students` numbers the pool's. No coefficient moves by more than `tolerance` standard errors, if that is given.
+    """
+    by_student = sparse.csr_array((np.ones(len(students)), (students, np.arange(len(students))))) @ equations
+    products = by_student.T @ by_student / len(by_student)
+    spread = np.sqrt(products.diagonal()).clip(1e-12)
+    strengths, directions = np.linalg.eigh(products / np.outer(spread, spread))
+    related, unrelated = random.normal(size=(len(spread), 2)).T
+    related = (directions * np.sqrt(strengths.clip(0))) @ (directions.T @ related)
+    # Two cells of nearly the same students must not move together, or their difference would be exact.
+    standard = np.where(is_coefficient, related, (related + unrelated) / np.sqrt(2))
+
+    sizes = np.abs(by_student)
+    shifts = standard * _deviation(sizes.sum(axis=0), (sizes**3).sum(axis=0), k)
+    if tolerance is not None:
+        most = np.where(is_coefficient, tolerance * spread * np.sqrt(real_count), np.inf)
+        shifts = shifts.clip(-most, most)
+    return (equations - np.outer(1 / np.bincount(students)[students], shifts / real_count)).astype(np.float32)
+
+
+def _deviation(sum_of_sizes: np.ndarray, sum_of_cubes: np.ndarray, k: int) -> np.ndarray:
+    """√k times the typical part of those who make up a total, however many others add nothing to it."""
+    return np.sqrt(k * sum_of_cubes / sum_of_sizes.clip(1e-12))
