@@ -69,4 +69,20 @@ def adult(data: Path) -> tuple[pd.DataFrame, list[str]]:
     return table, ["rich ~ sex + age + race", "age ~ sex + marital_status + rich", "rich ~ age + workclass + sex"]
 
 
-TABLES = {"midfield": midfield, "oulad": oulad, "uci": uci, "adult": adult}
+def lalonde(data: Path) -> tuple[pd.DataFrame, list[str]]:
+    """614 workers, with 9 columns. Earnings are skewed, and often 0."""
+    return pd.read_csv(data / "lalonde" / "lalonde.csv").drop(columns="id"), [
+        "re78 ~ treat + age + educ + race + married + re74 + re75",
+        "treat ~ age + educ + race + married + nodegree + re74",
+    ]
+
+
+def moodle(data: Path) -> tuple[pd.DataFrame, list[str]]:
+    """130 students' marks, with 17 columns: fewer students than a release needs."""
+    people, marks = (pd.read_excel(data / "moodle_course" / f"{name}.xlsx") for name in ("Demographics", "Results"))
+    table = people[["user", "Gender", "Location", "Employment"]].fillna("None").merge(marks).drop(columns="user")
+    table = table.rename(columns=lambda name: name.replace(".", "_"))
+    return table, ["Final_grade ~ Gender + Location + Grade_Exam", "Grade_Exam ~ Gender + Grade_SNA_1 + Grade_Review"]
+
+
+TABLES = {"midfield": midfield, "oulad": oulad, "uci": uci, "adult": adult, "lalonde": lalonde, "moodle": moodle}

@@ -1,10 +1,14 @@
 """Judges synthetic tables from outside, with a discriminator and regressions that share no code with the package.
 
 python benchmarks/synthetic_tables.py DATA [--tables midfield oulad] [--students 20000] [--epsilon 4]
+    [--splits 10] [--peer mostlyai --python PEERS_PYTHON]
 """
 
 import argparse
-import time
+import os
+import subprocess
+import sys
+import tempfile
 from itertools import combinations
 from pathlib import Path
 
@@ -14,6 +18,7 @@ import statsmodels.formula.api as smf
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from student_tables import TABLES
+from table_peers import PEERS
 
 from campusgate.synthesis.tabular.estimator import TableSynthesiser
 
@@ -62,34 +67,64 @@ def pair_distance(real: pd.DataFrame, synthetic: pd.DataFrame) -> float:
     return np.mean([np.abs(np.bincount(cells, weights)).sum() / 2 for cells in pairs])
 
 
-def measure(name: str, table: pd.DataFrame, formulas: list[str], students: int, epsilon: float | None) -> None:
-    """Print one line of figures for a table."""
-    table = table.sample(frac=1, random_state=0)
-    count = min(students, len(table) * 3 // 4)
+def copy_by_peer(training: pd.DataFrame, arguments: argparse.Namespace) -> pd.DataFrame:
+    """The copy that a peer makes on one thread."""
+    with tempfile.TemporaryDirectory() as folder:
+        training.reset_index(drop=True).to_parquet(f"{folder}/real.parquet")
+        script = Path(__file__).with_name("table_peers.py")
+        command = [arguments.python, script, arguments.peer, folder, str(arguments.epsilon or 0)]
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"}
+        subprocess.run(command, check=True, env=one_thread, stdout=subprocess.DEVNULL)
+        return pd.read_parquet(f"{folder}/copy.parquet")[training.columns].astype(training.dtypes)
+
+
+def cpu_seconds() -> float:
+    """Of this process and of its children."""
+    return sum(os.times()[:4])
+
+
+def declared_errors(training: pd.DataFrame, formulas: list[str], seed: int) -> pd.Series:
+    """The errors of a copy that is told of the regressions."""
+    analyses = [
+        {
+            "name": f"model{at}",
+            "model": formula.replace("np.", ""),
+            "family": "logistic" if is_logistic(formula, training) else "linear",
+        }
+        for at, formula in enumerate(formulas)
+    ]
+    declared = TableSynthesiser(analyses=analyses, random_state=seed).fit(training).sample()
+    return coefficient_errors(training, declared, formulas)
+
+
+def measure(table: pd.DataFrame, formulas: list[str], seed: int, arguments: argparse.Namespace) -> pd.DataFrame:
+    """On one random split, the figures of each copy, and of real students in its place."""
+    table = table.sample(frac=1, random_state=seed)
+    count = min(arguments.students, len(table) * 3 // 4)
     training = table[:count]
     held_out = table[count:]
-    start = time.process_time()
-    synthetic = TableSynthesiser(epsilon=epsilon, random_state=0).fit(training).sample()
-    seconds = time.process_time() - start
-    errors = coefficient_errors(training, synthetic, formulas)
-    print(
-        f"{name}: {count:,} students, {seconds:.1f} s of CPU, AUC {discriminator_auc(held_out, synthetic):.3f}, "
-        f"error {errors.mean():.2f} over {len(errors)} coefficients, pairs {pair_distance(training, synthetic):.4f}, "
-        f"copies {copied_share(training, synthetic):.2%} (held out {copied_share(training, held_out):.2%})",
-        flush=True,
-    )
-    if epsilon is None:
-        analyses = [
-            {
-                "name": f"model{at}",
-                "model": formula.replace("np.", ""),
-                "family": "logistic" if is_logistic(formula, training) else "linear",
-            }
-            for at, formula in enumerate(formulas)
-        ]
-        declared = TableSynthesiser(analyses=analyses, random_state=0).fit(training).sample()
-        errors = coefficient_errors(training, declared, formulas)
-        print(f"  declared: mean error {errors.mean():.2f}, largest {errors.max():.2f}", flush=True)
+    synthesiser = TableSynthesiser(epsilon=arguments.epsilon, random_state=seed)
+    makers = {"campusgate": lambda: synthesiser.fit(training).sample()}
+    if arguments.peer:
+        makers[arguments.peer] = lambda: copy_by_peer(training, arguments)
+    figures = {}
+    for name, make in makers.items():
+        start = cpu_seconds()
+        synthetic = make()
+        figures[name] = {
+            "CPU s": cpu_seconds() - start,
+            "AUC": discriminator_auc(held_out, synthetic),
+            "error": coefficient_errors(training, synthetic, formulas).mean(),
+            "pairs": pair_distance(training, synthetic),
+            "copies %": 100 * copied_share(training, synthetic),
+        }
+    if arguments.epsilon is None:
+        figures["campusgate"]["largest declared error"] = declared_errors(training, formulas, seed).max()
+    figures["real students"] = {
+        "AUC": discriminator_auc(held_out, training),
+        "copies %": 100 * copied_share(training, held_out),
+    }
+    return pd.DataFrame(figures).T
 
 
 def main() -> None:
@@ -98,9 +133,18 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--students", type=int, default=20_000)
     parser.add_argument("--epsilon", type=float)
+    parser.add_argument("--splits", type=int, default=1)
+    parser.add_argument("--peer", choices=PEERS)
+    parser.add_argument("--python", default=sys.executable, help="an interpreter that has the peer")
     arguments = parser.parse_args()
+    TableSynthesiser().fit(pd.DataFrame({"a": range(100), "b": range(100)})).sample()  # Compiling is not timed.
     for name in arguments.tables:
-        measure(name, *TABLES[name](arguments.data), arguments.students, arguments.epsilon)
+        table, formulas = TABLES[name](arguments.data)
+        splits = pd.concat(measure(table, formulas, seed, arguments) for seed in range(arguments.splits))
+        print(f"\n{name}, means of the splits\n{splits.groupby(level=0).mean().round(4).to_string(na_rep='')}")
+        if arguments.splits > 1:
+            print(f"and the largest\n{splits.groupby(level=0).max().round(4).to_string(na_rep='')}")
+        sys.stdout.flush()
 
 
 if __name__ == "__main__":

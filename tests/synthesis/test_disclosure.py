@@ -84,6 +84,13 @@ def test_a_uniform_group_counts_only_when_it_is_reproduced(secret, values, stude
     assert revealed(real, with_nursing(college(1), campus=["North"] * len(values))) == []
 
 
+@pytest.mark.parametrize(("men", "is_revealed"), [(100, False), (120, True)])
+def test_a_large_sample_reveals_a_small_group_only_if_it_is_surely_reproduced(men, is_revealed):
+    real = with_nursing(college(0), gender=["M"] * 10 + ["F"])
+    released = with_nursing(college(1, 24_000), gender=["M"] * men + ["F"] * (130 - men))
+    assert (RevealedGroup("gender", False, ("programme",), 11) in revealed(real, released)) == is_revealed
+
+
 def test_a_group_that_takes_two_columns_to_describe_is_found():
     planted = {"campus": ["North"] * 20 + ["South"] * 40, "gender": ["F"] * 20 + ["F", "M"] * 20}
     found = revealed(*(with_nursing(college(seed), **planted) for seed in (0, 1)))

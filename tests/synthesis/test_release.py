@@ -124,10 +124,9 @@ def test_a_few_verbatim_students_block_though_the_attacks_stay_under_their_limit
     assert "more than chance explains" in result.summary
 
 
-def test_many_more_synthetic_students_than_real_ones_are_no_leak(made):
-    # 10 of the 11 real students of MAT109 in term 1 are men, and the model expects 68%. Now and then a sample has
-    # 75% there by chance, which the gate rightly flags. This one has not.
-    invented = model_of(made[1]).model_.sample(30_000, np.random.default_rng(1))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_many_more_synthetic_students_than_real_ones_are_no_leak(made, seed):
+    invented = model_of(made[1]).model_.sample(30_000, np.random.default_rng(seed))
     assert memorisation.check(offering(made[1], invented)).verdict == "pass"
 
 

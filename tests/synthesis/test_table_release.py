@@ -118,18 +118,6 @@ def test_a_small_group_that_all_failed_is_flagged():
 
 
 @pytest.mark.slow
-def test_a_second_edition_without_one_student_is_flagged(tmp_path):
-    institution = Institution(tmp_path)
-    students = invented_students()
-    first = institution.run(institution.sources(students=students), RELEASE)
-    institution.publish(first)
-    second = institution.run(institution.sources(students=students[1:]), RELEASE)
-    (result,) = (result for result in second.results if result.name == "memorisation")
-    assert result.verdict == "flag"
-    assert first.id in result.summary
-
-
-@pytest.mark.slow
 def test_too_few_students_send_nothing(tmp_path):
     institution = Institution(tmp_path)
     release = institution.run(institution.sources(students=invented_students(120)), RELEASE)

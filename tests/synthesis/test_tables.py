@@ -10,10 +10,9 @@ from scipy.stats import norm
 from sklearn.base import clone
 
 from campusgate.errors import BadInput
-from campusgate.synthesis.tabular import private_domains, private_model
+from campusgate.synthesis.tabular import moments, private_domains, private_model
 from campusgate.synthesis.tabular.domains import learn_columns
 from campusgate.synthesis.tabular.estimator import TableSynthesiser
-from campusgate.synthesis.tabular.moments import moments_of
 
 COUNT = 2500
 MODEL = "graduated ~ sex * gpa + log1p(clicks)"
@@ -105,7 +104,9 @@ def test_an_undeclared_regression_is_closer_than_a_fresh_sample_would_be(real, c
     assert ((copied.params - true.params).abs() / true.bse).mean() < 0.8
 
 
-def test_no_target_depends_on_a_cell_of_fewer_than_k_students():
+def test_no_target_depends_on_a_cell_of_fewer_than_k_students(monkeypatch):
+    monkeypatch.setattr(moments, "product_noise", lambda *_: 0)
+
     def target(passing):
         table = pd.DataFrame({"group": ["small"] * 15 + ["large"] * 985, "result": "fail"})
         table.loc[: passing - 1, "result"] = "pass"
@@ -114,7 +115,7 @@ def test_no_target_depends_on_a_cell_of_fewer_than_k_students():
         columns = learn_columns(table, students, 10)
         rows = np.column_stack([column.read(table[column.name]) for column in columns])
         pool = np.random.default_rng(0).integers(0, 2, (3000, 2)).astype(float)
-        return moments_of(rows, students, pool, columns, 10).target
+        return moments.moments_of(rows, students, pool, columns, 10, np.random.default_rng(0)).target
 
     assert np.allclose(target(2), target(4))
     assert np.allclose(target(2), target(13))  # The small cell is then the remainder.

@@ -18,6 +18,7 @@ STUDENT = "student_id"
 NEARLY_ALL = 0.9  # of a real group; a larger share than this did not pass
 # A model smooths what it learns, and a reader who sees this share in the synthetic group still draws the conclusion.
 REPRODUCED = 0.75
+SURE = 0.05  # the p-value of a synthetic share that is beyond it
 FEWEST = 3  # students in a group, on either side
 SMALL = 100  # real students. That a larger group has one gender is a fact about the institution.
 VERY_SMALL = 50  # real students. Here one exception is no cover: it leaves a reader nearly sure of all the others.
@@ -133,10 +134,19 @@ def _reproduced(
     usual = [_usual_share(groups == group, levels, is_real & known, trait) for group in real.index[revealed]]
     # Fisher's method joins the evidence of the real group and of the synthetic one.
     evidence = np.zeros(len(usual))
-    for side in (real[revealed], released[revealed]):
-        evidence -= 2 * binom.logsf(side["sum"].round() - 1, side["size"], usual)
+    for side in (real[revealed], _as_evidence(released[revealed], real["size"][revealed])):
+        evidence -= 2 * binom.logsf((side["mean"] * side["size"]).round() - 1, side["size"], usual)
     p_values = chi2.sf(evidence, df=4)
     yield from zip(real["size"][revealed].tolist(), p_values.tolist(), strict=True)
+
+
+def _as_evidence(released: pd.DataFrame, real_sizes: pd.Series) -> pd.DataFrame:
+    """The synthetic groups, counted as no larger than the real ones unless their share is surely over REPRODUCED.
+
+    In a large sample any lean of the model is significant, and among many groups some that lean reach that by chance.
+    """
+    is_sure = binom.sf(released["sum"].round() - 1, released["size"], REPRODUCED) < SURE
+    return released.assign(size=released["size"].where(is_sure, np.minimum(released["size"], real_sizes)))
 
 
 def _is_uniform(groups: pd.DataFrame, trait: _Trait) -> pd.Series:

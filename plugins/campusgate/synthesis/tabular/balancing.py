@@ -8,7 +8,7 @@ from scipy import sparse
 
 from campusgate.synthesis.tabular.moments import Moments
 
-DECLARED_WEIGHTS = (10, 100)  # bounds on that of a declared equation's squared error, where a cross-product's is 1
+DECLARED_WEIGHT = 100  # of a declared equation's squared error, where a cross-product's is 1
 LOOKED_AT = 5000  # rows in a round
 SHORTLIST = 120  # students on each side
 MOST_SHORTLISTED_ROWS = 500
@@ -29,8 +29,7 @@ def balance(
     sizes = np.bincount(students)
     # The last equation keeps the number of rows, which would otherwise shrink, since fewer rows make smaller errors.
     extra_rows = (sizes - sizes.mean()) / max(sizes.std(), 1e-9)
-    weight = np.clip(target.size / (equations.shape[1] + 1), *DECLARED_WEIGHTS)
-    linear = (np.column_stack([rows_of @ equations, extra_rows]) * np.sqrt(weight)).astype(np.float32)
+    linear = (np.column_stack([rows_of @ equations, extra_rows]) * np.sqrt(DECLARED_WEIGHT)).astype(np.float32)
     is_chosen = np.arange(len(sizes)) < count
     chosen_rows = features[is_chosen[students]].astype(float)
     product_error = chosen_rows.T @ chosen_rows - len(chosen_rows) * target

@@ -16,6 +16,7 @@ from campusgate.config.analysis import Analysis, Statistic
 MOST_EQUATIONS = 600
 DOMINANT = 0.5  # One student with this leverage would decide a coefficient.
 MEANS = {"linear": lambda linear: linear, "logistic": expit, "poisson": lambda linear: np.exp(linear.clip(max=30))}
+VARIANCES = {"linear": np.ones_like, "logistic": lambda mean: mean * (1 - mean), "poisson": lambda mean: mean}
 
 
 def estimating_equations(
@@ -27,30 +28,33 @@ def estimating_equations(
     pool_students: np.ndarray,
     k: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By row of `pool`, what it adds to each equation, scaled to a variance of 1; and which are of coefficients.
+    """By row of `pool`, what it adds to each equation, scaled to a variance of 1; and each sum's standard error.
 
-    `protected` is `real` without its rare values and extremes. No equation rests on fewer than k students. An
-    analysis that has no estimate adds none, and is left to the gate `findings`.
+    That is the real coefficient's, on the same scale, or NaN for an equation of a table. `protected` is `real` without
+    its rare values and extremes. No equation rests on fewer than k students. An analysis that has no estimate adds
+    none, and is left to the gate `findings`.
     """
     equations: list[np.ndarray] = []
-    is_coefficient = []
+    standard_errors = []
     for analysis in sorted(analyses, key=lambda analysis: analysis.model is None):
         with suppress(Unestimable):
             if analysis.model:
                 found = _model_equations(analysis, real, protected, students, pool, k)
             else:
-                found = _table_equations(analysis, real, protected, students, pool, pool_students, k)
-            for equation, _ in zip(found, range(MOST_EQUATIONS - len(equations)), strict=False):
+                cells = _table_equations(analysis, real, protected, students, pool, pool_students, k)
+                found = ((equation, np.nan) for equation in cells)
+            for (equation, standard_error), _ in zip(found, range(MOST_EQUATIONS - len(equations)), strict=False):
                 if equation.any():
-                    equations.append((equation / np.sqrt(np.mean(equation**2))).astype(np.float32))
-                    is_coefficient.append(analysis.model is not None)
-    return np.array(equations, dtype=np.float32).reshape(-1, len(pool)).T, np.array(is_coefficient, dtype=bool)
+                    scale = np.sqrt(np.mean(equation**2))
+                    equations.append((equation / scale).astype(np.float32))
+                    standard_errors.append(standard_error / scale)
+    return np.array(equations, dtype=np.float32).reshape(-1, len(pool)).T, np.array(standard_errors)
 
 
 def _model_equations(
     analysis: Analysis, real: pd.DataFrame, protected: pd.DataFrame, students: np.ndarray, pool: pd.DataFrame, k: int
-) -> Iterator[np.ndarray]:
-    """Each row's influence on each coefficient, at the real estimate."""
+) -> Iterator[tuple[np.ndarray, float]]:
+    """For each coefficient, each row's influence on it at the real estimate, and its standard error."""
     assert analysis.formula is not None
     pool_groups = groups_of(pool, analysis)
     for group, places in groups_of(real, analysis).items():
@@ -74,11 +78,15 @@ def _model_equations(
             fitted_students = who[fit.design.matrix.index].to_numpy()
             is_common = np.array([len(np.unique(fitted_students[column != 0])) >= k for column in real_matrix.T])
             residuals[(matrix[:, ~is_common] != 0).any(axis=1)] = 0
-            information = (real_matrix[:, is_common].T * fit.weights) @ real_matrix[:, is_common]
-            for influence in np.linalg.solve(information, (matrix[:, is_common] * residuals[:, None]).T):
+            # The pool lacks the real extremes, so its own information says how far a row moves its coefficients.
+            weights = VARIANCES[analysis.family](mean) * len(real_matrix) / len(matrix)
+            information = (matrix.T * weights) @ matrix + 0.01 * (real_matrix.T * fit.weights) @ real_matrix
+            information = information[np.ix_(is_common, is_common)]
+            influences = np.linalg.solve(information, (matrix[:, is_common] * residuals[:, None]).T)
+            for influence, standard_error in zip(influences, fit.coefficients["std_error"][is_common], strict=True):
                 equation = np.zeros(len(pool))
                 equation[design.matrix.index] = influence
-                yield equation
+                yield equation, standard_error
 
 
 def _is_dominated(matrix: np.ndarray, response: np.ndarray, family: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from campusgate.synthesis.tabular.columns import (
     MOST_DECIMALS,
@@ -18,9 +19,11 @@ from campusgate.synthesis.tabular.columns import (
     on_grid,
 )
 
+FEWEST_NUMBER_LEVELS = 12
 MOST_NUMBER_LEVELS = 28
 MOST_CATEGORY_LEVELS = 60
 STUDENTS_PER_LEVEL = 50
+UNEVEN = 0.02  # the p-value under which the cells of a level keep their own weights
 CODE_HEADER = re.compile(r"(^|[\W_])(code|cip\d?|zip|postcode|ceeb|id)($|[\W_])", re.IGNORECASE)
 
 
@@ -156,11 +159,52 @@ def _number_cells(numbers: np.ndarray, students: np.ndarray, k: int, step: float
             ranges.append((distinct[first], distinct[at]))
             run = set()
 
-    # Rare values that were too few to make a range count towards the nearest cell.
     low, high = np.array(ranges).T
-    weights = np.bincount(np.searchsorted((high[:-1] + low[1:]) / 2, numbers), minlength=len(low)).astype(float)
-    most = int(np.clip(count // STUDENTS_PER_LEVEL, 12, MOST_NUMBER_LEVELS))
-    return Cells(low, high, weights, group_cells(weights, most, finer_tails=True))
+    cell = np.searchsorted((high[:-1] + low[1:]) / 2, numbers)
+    gap_low, gap_high, gap_weights, is_in_gap = _gaps(numbers, students, low, high, k, step)
+    # The rare values that are still left count towards the nearest cell.
+    weights = np.bincount(cell[~is_in_gap], minlength=len(low))
+    order = np.argsort(np.append(low, gap_low))
+    low, high, weights = (
+        np.append(*pair)[order] for pair in ((low, gap_low), (high, gap_high), (weights, gap_weights))
+    )
+    most = int(np.clip(count // STUDENTS_PER_LEVEL, FEWEST_NUMBER_LEVELS, MOST_NUMBER_LEVELS))
+    levels = group_cells(weights, most, finer_tails=True)
+    return Cells(low, high, _evened(weights, high - low + step, levels), levels)
+
+
+def _evened(weights: np.ndarray, widths: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """The cells' weights, spread evenly over each level in which chance explains their ups and downs."""
+    even = widths * (np.bincount(levels, weights) / np.bincount(levels, widths).clip(1e-12))[levels]
+    chi_squared = np.bincount(levels, (weights - even) ** 2 / even.clip(1e-12))
+    is_chance = chdtrc(np.bincount(levels).clip(2) - 1, chi_squared) > UNEVEN
+    return np.where(is_chance[levels], even, weights)
+
+
+def _gaps(
+    numbers: np.ndarray, students: np.ndarray, low: np.ndarray, high: np.ndarray, k: int, step: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Further cells between those from `low` to `high`: their ends and weights, and which of `numbers` they hold.
+
+    In a small table 8 students may be aged 43, and 12 each 42 and 44. Neighbouring gaps that hold k students together
+    share them evenly, so that the copy has no holes, and tells nothing of any one gap.
+    """
+    gap_low = on_grid(high[:-1] + step, step)
+    gap_high = on_grid(low[1:] - step, step)
+    widths = (gap_high - gap_low + step).round(MOST_DECIMALS)
+    gap = np.searchsorted(low, numbers, side="right") - 1
+    is_left = (gap >= 0) & (gap < len(widths)) & (numbers > high[gap])
+    weights = np.zeros(len(widths))
+    run: list[int] = []
+    for at in np.unique(gap[is_left]) if step else []:
+        run.append(at)
+        members = is_left & (gap >= run[0]) & (gap <= at)
+        if len(np.unique(students[members])) >= k:
+            span = slice(run[0], at + 1)
+            weights[span] = members.sum() * widths[span] / widths[span].sum()
+            run = []
+    is_used = weights > 0
+    return gap_low[is_used], gap_high[is_used], weights[is_used], is_left & np.append(is_used, False)[gap]
 
 
 def _upper_bound(numbers: np.ndarray, students: np.ndarray, k: int, step: float) -> float:

@@ -165,7 +165,7 @@ class TableSynthesiser(BaseEstimator):
         self._masking_seed = self._random.integers(2**63)
         self._table = table
         self._students = students
-        self._protected = protected(rows, self.columns_)
+        self._rows = rows
 
     def _fit_privately(self, table: pd.DataFrame, students: np.ndarray, budget: Budget) -> None:
         declared = [[column_of(table, name).name for name in analysis.columns] for analysis in self._analyses]
@@ -180,14 +180,14 @@ class TableSynthesiser(BaseEstimator):
         rows, students = self._pool(max(POOL * count, SMALLEST_POOL), count)
         # Every sample of one fit has the same noise, so that drawing more students does not average it away.
         noise = np.random.default_rng(self._masking_seed)
-        moments = moments_of(self._protected, self._students, rows, self.columns_, self.k, noise)
+        moments = moments_of(self._rows, self._students, rows, self.columns_, self.k, noise)
         equations = np.zeros((len(rows), 0), np.float32)
         if self._analyses:
-            safe = self._written(self._protected)
-            exact, is_coefficient = estimating_equations(
+            safe = self._written(protected(self._rows, self.columns_))
+            exact, errors = estimating_equations(
                 self._analyses, self._table, safe, self._students, self._written(rows), students, self.k
             )
-            equations = masked_equations(exact, is_coefficient, students, self.students_, self.k, self.tolerance, noise)
+            equations = masked_equations(exact, errors, students, self.students_, self.k, self.tolerance, noise)
         kept = balance(students, count, moments, equations, self._random)[students]
         return rows[kept], pd.factorize(students[kept])[0]
 

@@ -20,7 +20,7 @@ def product_noise(values: np.ndarray, students: np.ndarray, k: int, random: np.r
 
 def masked_equations(
     equations: np.ndarray,
-    is_coefficient: np.ndarray,
+    standard_errors: np.ndarray,
     students: np.ndarray,
     real_count: int,
     k: int,
@@ -29,7 +29,8 @@ def masked_equations(
 ) -> np.ndarray:
     """`equations`, by row of the pool, moved so that they add up to 0 at a noisy version of the real result.
 
-    `students` numbers the pool's. No coefficient moves by more than `tolerance` standard errors, if that is given.
+    `students` numbers the pool's. No coefficient moves by more than `tolerance` of its `standard_errors`, if that is
+    given. An equation of a table has NaN there.
     """
     by_student = sparse.csr_array((np.ones(len(students)), (students, np.arange(len(students))))) @ equations
     products = by_student.T @ by_student / len(by_student)
@@ -38,12 +39,13 @@ def masked_equations(
     related, unrelated = random.normal(size=(len(spread), 2)).T
     related = (directions * np.sqrt(strengths.clip(0))) @ (directions.T @ related)
     # Two cells of nearly the same students must not move together, or their difference would be exact.
-    standard = np.where(is_coefficient, related, (related + unrelated) / np.sqrt(2))
+    is_of_table = np.isnan(standard_errors)
+    standard = np.where(is_of_table, (related + unrelated) / np.sqrt(2), related)
 
     sizes = np.abs(by_student)
     shifts = standard * _deviation(sizes.sum(axis=0), (sizes**3).sum(axis=0), k)
     if tolerance is not None:
-        most = np.where(is_coefficient, tolerance * spread * np.sqrt(real_count), np.inf)
+        most = np.where(is_of_table, np.inf, tolerance * standard_errors)
         shifts = shifts.clip(-most, most)
     return (equations - np.outer(1 / np.bincount(students)[students], shifts / real_count)).astype(np.float32)
 

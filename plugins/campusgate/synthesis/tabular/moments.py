@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
+from campusgate.synthesis.tabular.chain import protected
 from campusgate.synthesis.tabular.columns import ModelledColumn
 from campusgate.synthesis.tabular.masking import product_noise
 
 # Every figure that is matched says a little about who was in the data, so a small table has few of them matched.
 STUDENTS_PER_MOMENT = 5
+FEWEST_FEATURES = 40
 MOST_FEATURES = 120
+REACH = 1.0  # standard deviations beyond the values that may be drawn
 SKEWED = 1.5
 
 
@@ -38,26 +42,60 @@ def moments_of(
     k: int,
     random: np.random.Generator,
 ) -> Moments | None:
-    """What to match of the protected `real` rows, or None if there is nothing.
+    """What to match of the `real` rows, or None if there is nothing.
 
-    A cross-product that fewer than k students make up takes the pool's own value as its target.
+    A cross-product that fewer than k students make up takes the pool's own value as its target, and so do the weakest
+    relations of a small table. That still spares the sample most of the luck of the draw.
     """
     count = int(students.max()) + 1
-    candidates = [feature for at, column in enumerate(columns) for feature in _features(at, column, real[:, at])]
-    most = min(int(np.sqrt(2 * count / STUDENTS_PER_MOMENT)), MOST_FEATURES)
+    safe = protected(real, columns)
+    candidates = [feature for at, column in enumerate(columns) for feature in _features(at, column, safe[:, at])]
+    most = int(np.clip(np.sqrt(2 * count / STUDENTS_PER_MOMENT), FEWEST_FEATURES, MOST_FEATURES))
     features = sorted(candidates, key=lambda feature: feature.priority)[:most]
     if not features:
         return None
-    real_values, is_unusual = _evaluate(features, columns, real, real)
-    pool_values, _ = _evaluate(features, columns, pool, real)
+    real_values, is_unusual = _evaluate(features, columns, _within_reach(real, safe, columns), safe)
+    pool_values, _ = _evaluate(features, columns, pool, safe)
 
     pool_products = pool_values.T @ pool_values / len(pool)
     is_supported = _is_supported(is_unusual, [-1, *(feature.column for feature in features)], students, k)
     masked = real_values.T @ real_values + product_noise(real_values, students, k, random)
-    target = np.where(is_supported, masked / masked[0, 0], pool_products)
     strengths, directions = np.linalg.eigh(pool_products)
     whitening = directions[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4] + 0.01)
+    is_free = is_supported & ~_strongest(pool_products, is_supported, count // STUDENTS_PER_MOMENT)
+    departure = np.where(is_supported & ~is_free, masked / masked[0, 0] - pool_products, 0)
+    target = pool_products + _completed(departure, is_free, whitening @ whitening.T)
     return Moments((pool_values @ whitening).astype(np.float32), whitening.T @ target @ whitening)
+
+
+def _completed(departure: np.ndarray, is_free: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """`departure`, with the free entries that make it smallest once whitened, so that a sample can meet them all."""
+
+    def slope(entries: np.ndarray) -> np.ndarray:
+        return (is_free * (precision @ entries.reshape(departure.shape) @ precision)).ravel()
+
+    free, _ = cg(LinearOperator((departure.size, departure.size), slope), -slope(departure), maxiter=300)
+    return departure + free.reshape(departure.shape)
+
+
+def _within_reach(real: np.ndarray, safe: np.ndarray, columns: list[ModelledColumn]) -> np.ndarray:
+    """The `safe` rows with their extremes partly restored. Cutting them off altogether would bias means and slopes."""
+    rows = safe.copy()
+    for at, column in enumerate(columns):
+        if column.is_number:
+            reach = REACH * np.nanstd(safe[:, at])
+            rows[:, at] += np.nan_to_num(real[:, at] - safe[:, at]).clip(-reach, reach)
+    return rows
+
+
+def _strongest(products: np.ndarray, is_supported: np.ndarray, most: int) -> np.ndarray:
+    """Whether each pair of features is among the `most` to be matched: the means, then the closest relations."""
+    covariances = products - np.outer(products[0], products[0])
+    spreads = np.sqrt(covariances.diagonal().clip(1e-9))
+    strengths = np.abs(covariances) / np.outer(spreads, spreads) * is_supported
+    strengths[0] = strengths[:, 0] = np.inf
+    ranked = np.sort(strengths[np.triu_indices_from(strengths)])
+    return strengths >= ranked[-min(max(most, 1), len(ranked))]
 
 
 def _features(at: int, column: ModelledColumn, values: np.ndarray) -> Iterator[_Feature]:
@@ -94,7 +132,7 @@ def _evaluate(
 def _raw(feature: _Feature, column: ModelledColumn, values: np.ndarray) -> np.ndarray:
     if feature.level is not None:
         return (column.levels(values) == feature.level).astype(float)
-    return np.log1p(values) if feature.is_logarithm else values
+    return np.log1p(values.clip(0)) if feature.is_logarithm else values
 
 
 def _is_supported(is_unusual: np.ndarray, owners: list[int], students: np.ndarray, k: int) -> np.ndarray:
