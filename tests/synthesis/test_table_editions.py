@@ -24,7 +24,7 @@ MODEL = {"name": "gaps", "model": "gpa ~ campus"}
     ],
 )
 def test_a_leaver_is_hidden_between_exact_statistics_and_a_copy(settings, campuses, drawn):
-    """The reader has a group's true mean with the leaver, and a copy without them. One of 10 hides with an error of 3."""
+    """The reader has a group's true mean with the leaver, and a copy without them. Among 10, the error is 3."""
     real = invented_students(300)[["gpa"]].assign(campus=["annex"] * 25 + ["main"] * 275)
     group = real[real["campus"].isin(campuses)]
     errors = []
@@ -73,3 +73,19 @@ def test_of_two_near_copies_that_await_delivery_only_one_leaves(tmp_path):
     institution.publish(first)
     with pytest.raises(releases.release.OutOfDate, match="fewer than 10 students"):
         releases.publish(second)
+
+
+@pytest.mark.slow
+def test_no_statistics_differ_by_a_few_students_from_a_copy_that_keeps_their_coefficients(tmp_path):
+    institution = Institution(tmp_path)
+    students = invented_students()
+    copy = institution.run(institution.sources(students=students), RELEASE | {"analyses": [MODEL]})
+    institution.publish(copy)
+    institution.set_policy(limits={"retention_days": 0})
+    releases.purge(institution.workspace)
+    statistics = {"kind": "statistics", "analyses": [MODEL]}
+    near = institution.run(institution.sources(students=students[1:]), statistics).result("anonymity")
+    assert near.verdict == "fail"
+    assert copy.id in near.summary
+    for table in (students, students[10:]):
+        assert institution.run(institution.sources(students=table), statistics).state == "awaiting_approval"

@@ -96,7 +96,10 @@ def test_declared_analyses_come_out_almost_exactly(real, copy):
     true, copied = (smf.logit(MODEL.replace("log1p", "np.log1p"), table).fit(disp=0) for table in (real, copy))
     assert ((copied.params - true.params).abs() / true.bse).max() < 0.3
     ours, theirs = (table.groupby(["college", "sex"])[["graduated", "gpa"]] for table in (real, copy))
-    assert ((ours.mean() - theirs.mean()).abs() / ours.sem()).max(axis=None) < 0.5
+    # Masking gives a cell of 180 students noise of about 0.3 standard errors.
+    errors = (ours.mean() - theirs.mean()).abs() / ours.sem()
+    assert errors.mean(axis=None) < 0.3
+    assert errors.max(axis=None) < 0.9
 
 
 def test_an_undeclared_regression_is_closer_than_a_fresh_sample_would_be(real, copy):

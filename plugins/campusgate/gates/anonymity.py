@@ -15,6 +15,7 @@ from campusgate.gates.context import ReleaseContext
 from campusgate.gates.gate import gate
 from campusgate.gates.result import SEVERITY, GateResult, Judgement
 from campusgate.gates.shared import prior_releases
+from campusgate.gates.shared.balanced_copies import beside_balanced_copies
 from campusgate.gates.shared.differencing import beside_prior_releases
 from campusgate.gates.shared.group_outcomes import judge_groups
 from campusgate.gates.shared.identified_rows import beside_identified_rows
@@ -69,6 +70,7 @@ class AnonymityCheck:
         if anonymous:
             groupings = self.groupings()
             judgements += beside_identified_rows(self.context, self.table)
+            judgements += beside_balanced_copies(self.context)
             judgements += judge_groups(self.context, self.table, groupings, may_share_outcome=self.may_share_outcome)
         judgements += self.own_judgements(measures)
         if anonymous and prior_releases.for_differencing(self.context):

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pandas as pd
 
+from campusgate.config.model import fold
 from campusgate.features import engagement
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
@@ -63,7 +64,12 @@ def build(context: ReleaseContext) -> Draft:
 
     prefix = f"synthetic-{random_codes(1)[0][:8]}"
     draft.tables = {TABLE: invented.assign(**{STUDENT: prefix + invented[STUDENT].str.removeprefix("synthetic")})}
-    draft.evidence = SyntheticEvidence(real=real.assign(**{FOLD: folds}), controls=controls, fingerprints=fingerprints)
+    draft.evidence = SyntheticEvidence(
+        real=real.assign(**{FOLD: folds}),
+        controls=controls,
+        fingerprints=fingerprints,
+        closely_matched=_columns_of_models(options) if synthesiser.is_closely_matched_ else None,
+    )
     rows = f" in {len(invented):,} rows" if len(invented) > count else ""
     draft.summary = (
         f"{count:,} synthetic students{rows}, with {real.shape[1] - 1} columns, drawn from a model of the real ones."
@@ -84,6 +90,10 @@ def _require_something_new(context: ReleaseContext, fingerprints: pd.DataFrame) 
                     prior.id,
                     f"The recipient has {prior.id}, and fewer than {k} students have joined, left or changed since.",
                 )
+
+
+def _columns_of_models(options: SyntheticOptions) -> pd.DataFrame:
+    return pd.DataFrame({"column": [fold(name) for one in options.analyses if one.model for name in one.columns]})
 
 
 def _synthesiser(context: ReleaseContext, real: pd.DataFrame) -> TableSynthesiser:

@@ -7,8 +7,7 @@ import pandas as pd
 
 from campusgate.config.model import fold
 from campusgate.gates.context import PriorRelease, ReleaseContext
-from campusgate.kinds.synthetic.evidence import SyntheticEvidence
-from campusgate.kinds.synthetic.options import SyntheticOptions
+from campusgate.gates.shared.balanced_copies import BalancedEvidence, balanced_copies, fingerprint
 from campusgate.synthesis.evaluation.tables import comparable
 from campusgate.synthesis.tabular.controls import STUDENT
 from campusgate.warehouse.student_ids import comparable_ids
@@ -16,14 +15,9 @@ from campusgate.warehouse.student_ids import comparable_ids
 
 def fingerprints_of(context: ReleaseContext, real: pd.DataFrame) -> pd.DataFrame:
     """A row for each student, with a keyed hash of their id and of their values in each column."""
-    key = f"{context.seed('synthetic fingerprints'):016d}"
-
-    def hashed(values: pd.Series) -> pd.Series:
-        spelled = comparable(values, values).astype("str").fillna("")
-        return pd.util.hash_pandas_object(spelled, index=False, hash_key=key)
-
-    columns = pd.DataFrame({fold(name): hashed(real[name]) for name in real.columns.drop(STUDENT)})
-    return columns.groupby(hashed(comparable_ids(real[STUDENT])).rename(STUDENT)).sum().reset_index()
+    spelled = {fold(name): comparable(real[name], real[name]).astype("str") for name in real.columns.drop(STUDENT)}
+    columns = pd.DataFrame({name: fingerprint(context, texts.fillna("")) for name, texts in spelled.items()})
+    return columns.groupby(fingerprint(context, comparable_ids(real[STUDENT])).rename(STUDENT)).sum().reset_index()
 
 
 def changes_since_copies(context: ReleaseContext, fingerprints: pd.DataFrame) -> list[tuple[PriorRelease, int]]:
@@ -32,17 +26,16 @@ def changes_since_copies(context: ReleaseContext, fingerprints: pd.DataFrame) ->
     Raises `FileNotFoundError` if the fingerprints of one are lost.
     """
     found = []
-    for prior in context.prior_releases:
-        if isinstance(prior.spec.release, SyntheticOptions) and prior.disclosure.adds_up:
-            earlier = pd.read_parquet(prior.candidate.folder / SyntheticEvidence.path("fingerprints"))
-            shared = fingerprints.columns.intersection(earlier.columns)
-            if len(shared) > 1:
-                found.append((prior, _differing(earlier[shared], fingerprints[shared])))
+    for prior in balanced_copies(context):
+        earlier = pd.read_parquet(prior.candidate.folder / BalancedEvidence.path("fingerprints"))
+        shared = fingerprints.columns.intersection(earlier.columns)
+        if len(shared) > 1:
+            found.append((prior, _differing(earlier[shared], fingerprints[shared])))
     return found
 
 
 def _differing(earlier: pd.DataFrame, later: pd.DataFrame) -> int:
-    """The students who joined, left or changed. Ids may be mere row numbers, so values count where they are distinct."""
+    """How many students joined, left or changed. Ids may be row numbers, so distinct rows are compared too."""
     by_id = pd.concat([earlier, later]).drop_duplicates(keep=False)[STUDENT].nunique()
     before, after = (table.drop(columns=STUDENT).value_counts() for table in (earlier, later))
     if 2 * len(after) < len(later):

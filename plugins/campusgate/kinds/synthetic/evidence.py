@@ -6,9 +6,9 @@ import pandas as pd
 
 from campusgate.disclosure import Disclosure, Form, PrivacyCost
 from campusgate.gates.context import ReleaseContext
-from campusgate.gates.evidence import Evidence
 from campusgate.gates.findings.comparison import Comparison
 from campusgate.gates.result import GateResult
+from campusgate.gates.shared.balanced_copies import BalancedEvidence
 from campusgate.gates.shared.synthetic_tables import comparison_of, too_few
 from campusgate.kinds.synthetic.options import SyntheticOptions
 from campusgate.reports.spreadsheet import as_text
@@ -19,19 +19,18 @@ TABLE = "synthetic"
 
 
 @dataclass(kw_only=True)
-class SyntheticEvidence(Evidence):
+class SyntheticEvidence(BalancedEvidence):
     """`real` and `controls` have `student_id` and a fold: the student's, or the one that the copy never saw."""
 
     real: pd.DataFrame
     controls: pd.DataFrame | None  # None where there are too few students to judge by
-    fingerprints: pd.DataFrame | None  # None with `epsilon`
 
 
 def disclosure_of(options: SyntheticOptions) -> Disclosure:
     """Synthetic rows, which rest on all the chosen students."""
     students = SyntheticEvidence.path("real")
     cost = None
-    read_later = [SyntheticEvidence.path("fingerprints")]
+    read_later = BalancedEvidence.paths()
     if options.epsilon is not None:
         cost = PrivacyCost(epsilon=options.epsilon, delta=options.delta, students=students)
         read_later = []

@@ -1,5 +1,6 @@
 """A table as a chain of conditionals: each column is drawn given those before it, within the table's rules."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -147,19 +148,24 @@ class Chain:
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     def _twin(self, rows: np.ndarray, levels: np.ndarray, at: int, inputs: list[int]) -> tuple[int, np.ndarray] | None:
-        """The earlier number that this one most often equals, as hours passed do hours attempted."""
+        """The earlier number that this one most often equals, and by level the chance of that where it fits."""
         column = self.columns[at]
-        numbers = [other for other in inputs if self.columns[other].is_number]
-        if not column.is_number or not numbers:
+        other = often_equal(rows, self.columns, at, inputs)
+        if other is None:
             return None
-        shifted = np.roll(rows[:, at], len(rows) // 2)
-        excess = [np.mean(rows[:, other] == rows[:, at]) - np.mean(rows[:, other] == shifted) for other in numbers]
-        if max(excess) < OFTEN_EQUAL:
-            return None
-        other = numbers[int(np.argmax(excess))]
         fits = np.bincount(levels[column.levels(rows[:, other]) == levels[:, at], at], minlength=column.size)
         equal = np.bincount(levels[rows[:, other] == rows[:, at], at], minlength=column.size)
         return other, equal / (fits + 1)
+
+
+def often_equal(rows: np.ndarray, columns: list[ModelledColumn], at: int, others: Iterable[int]) -> int | None:
+    """The number among `others` that column `at` most often equals, as hours passed do hours attempted, if any."""
+    numbers = [other for other in others if columns[other].is_number]
+    if not columns[at].is_number or not numbers:
+        return None
+    shifted = np.roll(rows[:, at], len(rows) // 2)
+    excess = [np.mean(rows[:, other] == rows[:, at]) - np.mean(rows[:, other] == shifted) for other in numbers]
+    return numbers[int(np.argmax(excess))] if max(excess) >= OFTEN_EQUAL else None
 
 
 def protected(rows: np.ndarray, columns: list[ModelledColumn]) -> np.ndarray:

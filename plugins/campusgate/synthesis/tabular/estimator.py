@@ -30,7 +30,7 @@ POOL = 3  # students drawn for each one that is kept
 SMALLEST_POOL = 6000
 MOST_AT_ONCE = 100_000  # students; a larger sample is balanced in parts, so that memory stays bounded
 MOST_ATTEMPTS = 8
-TOLERANCE = 0.25  # standard errors
+TOLERANCE = 0.3  # standard errors
 
 
 class TableTooSmall(BadInput):
@@ -47,7 +47,8 @@ class TableSynthesiser(BaseEstimator):
 
     No value is drawn, and no figure matched, that fewer than `k` students stand behind, and every matched figure is
     masked with the noise of `k` students. `analyses`, written as in a spec, come out almost exactly: masking moves
-    none of their coefficients by more than `tolerance` standard errors, unless that is None.
+    none of their coefficients by more than `tolerance` standard errors, unless that is None. After `sample`,
+    `is_closely_matched_` says whether that bound left a coefficient with less noise.
 
     With `epsilon`, the model is differentially private for each student, and `random_state` does not govern its
     noise. `public` may then list a column's values.
@@ -86,6 +87,7 @@ class TableSynthesiser(BaseEstimator):
         """Learn from `table`. Raises `BadInput` if it or a setting cannot be used."""
         self._check(table)
         self.feature_names_in_ = np.array(table.columns, dtype=object)
+        self.is_closely_matched_ = False
         self._random = np.random.default_rng(self.random_state)
         table, students = self._by_student(table)
         with threadpool_limits(1):
@@ -187,7 +189,8 @@ class TableSynthesiser(BaseEstimator):
             exact, errors = estimating_equations(
                 self._analyses, self._table, safe, self._students, self._written(rows), students, self.k
             )
-            equations = masked_equations(exact, errors, students, self.students_, self.k, self.tolerance, noise)
+            equations, is_cut = masked_equations(exact, errors, students, self.students_, self.k, self.tolerance, noise)
+            self.is_closely_matched_ |= is_cut
         kept = balance(students, count, moments, equations, self._random)[students]
         return rows[kept], pd.factorize(students[kept])[0]
 

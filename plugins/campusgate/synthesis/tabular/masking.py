@@ -7,6 +7,8 @@ with the values of those who differ. This way such a difference tells no more th
 import numpy as np
 from scipy import sparse
 
+UNCUT = 0.7  # of its bound; noise with a smaller deviation keeps three quarters of its size
+
 
 def product_noise(values: np.ndarray, students: np.ndarray, k: int, random: np.random.Generator) -> np.ndarray:
     """What to add to `values.T @ values`. `students` numbers the student behind each row."""
@@ -26,11 +28,11 @@ def masked_equations(
     k: int,
     tolerance: float | None,
     random: np.random.Generator,
-) -> np.ndarray:
+) -> tuple[np.ndarray, bool]:
     """`equations`, by row of the pool, moved so that they add up to 0 at a noisy version of the real result.
 
     `students` numbers the pool's. No coefficient moves by more than `tolerance` of its `standard_errors`, if that is
-    given. An equation of a table has NaN there.
+    given; the second result says whether that cut its noise. An equation of a table has NaN there.
     """
     by_student = sparse.csr_array((np.ones(len(students)), (students, np.arange(len(students))))) @ equations
     products = by_student.T @ by_student / len(by_student)
@@ -43,11 +45,16 @@ def masked_equations(
     standard = np.where(is_of_table, (related + unrelated) / np.sqrt(2), related)
 
     sizes = np.abs(by_student)
-    shifts = standard * _deviation(sizes.sum(axis=0), (sizes**3).sum(axis=0), k)
+    deviations = _deviation(sizes.sum(axis=0), (sizes**3).sum(axis=0), k)
+    shifts = standard * deviations
+    is_cut = False
     if tolerance is not None:
-        most = np.where(is_of_table, np.inf, tolerance * standard_errors)
-        shifts = shifts.clip(-most, most)
-    return (equations - np.outer(1 / np.bincount(students)[students], shifts / real_count)).astype(np.float32)
+        # Were the noise clipped, it would mostly lie at its bounds, which a reader can work out.
+        most = tolerance * standard_errors[~is_of_table]
+        shifts[~is_of_table] = most * np.tanh(shifts[~is_of_table] / most.clip(1e-12))
+        is_cut = bool((deviations[~is_of_table] > UNCUT * most).any())
+    by_row = np.outer(1 / np.bincount(students)[students], shifts / real_count)
+    return (equations - by_row).astype(np.float32), is_cut
 
 
 def _deviation(sum_of_sizes: np.ndarray, sum_of_cubes: np.ndarray, k: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from campusgate.synthesis.tabular.chain import protected
+from campusgate.synthesis.tabular.chain import often_equal, protected
 from campusgate.synthesis.tabular.columns import ModelledColumn
 from campusgate.synthesis.tabular.masking import product_noise
 
@@ -32,6 +32,7 @@ class _Feature:
     priority: float  # The lowest are kept.
     level: int | None = None  # of an indicator
     is_logarithm: bool = False
+    equals: int | None = None  # the other column, of an indicator that two numbers are equal
 
 
 def moments_of(
@@ -50,6 +51,9 @@ def moments_of(
     count = int(students.max()) + 1
     safe = protected(real, columns)
     candidates = [feature for at, column in enumerate(columns) for feature in _features(at, column, safe[:, at])]
+    for at in range(len(columns)):
+        if (other := often_equal(safe, columns, at, range(at))) is not None:
+            candidates.append(_Feature(at, priority=-0.05, equals=other))
     most = int(np.clip(np.sqrt(2 * count / STUDENTS_PER_MOMENT), FEWEST_FEATURES, MOST_FEATURES))
     features = sorted(candidates, key=lambda feature: feature.priority)[:most]
     if not features:
@@ -123,13 +127,16 @@ def _evaluate(
     """By row, a 1 and then each feature; and whether it differs from the feature's usual value, which is made 0."""
     values = np.ones((len(rows), len(features) + 1), order="F")
     for place, feature in enumerate(features, 1):
-        own, reference = (_raw(feature, columns[feature.column], side[:, feature.column]) for side in (rows, real))
+        own, reference = (_raw(feature, columns[feature.column], side) for side in (rows, real))
         usual = 0.0 if feature.level is not None else np.nanquantile(reference, 0.5, method="lower")
         values[:, place] = np.nan_to_num(own - usual) / max(np.nan_to_num(reference - usual).std(), 1e-9)
     return values, values != 0
 
 
-def _raw(feature: _Feature, column: ModelledColumn, values: np.ndarray) -> np.ndarray:
+def _raw(feature: _Feature, column: ModelledColumn, rows: np.ndarray) -> np.ndarray:
+    values = rows[:, feature.column]
+    if feature.equals is not None:
+        return (values == rows[:, feature.equals]).astype(float)
     if feature.level is not None:
         return (column.levels(values) == feature.level).astype(float)
     return np.log1p(values.clip(0)) if feature.is_logarithm else values

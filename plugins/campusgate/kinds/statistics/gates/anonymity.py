@@ -18,6 +18,7 @@ from campusgate.gates.gate import gate
 from campusgate.gates.necessity import judge_selection
 from campusgate.gates.result import SEVERITY, GateResult, Judgement
 from campusgate.gates.shared.aggregates import AggregatesEvidence, shown_tables
+from campusgate.gates.shared.balanced_copies import beside_balanced_copies
 from campusgate.gates.shared.differencing import judge_unmatched
 from campusgate.gates.shared.identified_rows import HeldRows, identified_releases
 from campusgate.kinds.statistics.cohort import DERIVED
@@ -50,6 +51,7 @@ def check(context: ReleaseContext) -> GateResult:
         judgements = [_judge_exposure(context, plan, shown, exposed), *_judge_emptiness(context, plan, shown)]
         judgements += _judge_single_groups(context, plan, shown)
         judgements += _beside_identified_rows(context)
+        judgements += beside_balanced_copies(context)
         if plan.matched.unmatched:
             judgements.append(judge_unmatched(plan.matched))
         if selection := judge_selection(context):
