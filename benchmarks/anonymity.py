@@ -80,7 +80,7 @@ def ask_peer(python: str | None, job: str, path: Path) -> dict | None:
 
 
 def recoding(data: Path, peers: str | None, scratch: Path) -> None:
-    from campusgate.anonymity.recoding.lattice import Demands
+    from campusgate.anonymity.recoding.privacy_model import Demands
     from campusgate.anonymity.recoding.recoder import Recoder
     from campusgate.config.hierarchy import read_hierarchy
 

@@ -69,7 +69,7 @@ def show(folder: Path, sources: object, options: dict, about: str, disclose: lis
     print(options, release.state, {result.name: result.verdict for result in release.results})
     print(*(result.summary for result in release.results if result.name in {"utility", "findings"}), sep="\n")
     started = time.process_time()
-    study = study_release(release.context(), with_unsent=True)
+    study = study_release(release.context())
     print(f"The comparisons took {time.process_time() - started:.1f} s of CPU time.")
     for figure in study.figures:
         if figure.change or about in figure.subject:

@@ -12,41 +12,15 @@ import time
 from pathlib import Path
 
 import pandas as pd
-import statsmodels.formula.api as models
 from harness import header, row
-from numpy import exp
 
 from tests.institution import Institution, verdicts
+from tests.releases.midfield import BY_FIELD, ENTRANTS, by_race, midfield, odds_ratio
 from tests.releases.weekly_feed import EQUITY, FEED, Feed, allow_feed, rows_by_student
 
-ENTRANTS = ["sex", "race", "institution", "entry_year", "sat_math", "first_gpa"]
-BY_FIELD = ["field", "race", "sex"]
 
-
-def midfield(folder: Path) -> pd.DataFrame:
-    """A row for each student who entered by 2010, with their first term and whether they graduated in six years."""
-    students, terms, degrees = (
-        pd.read_csv(folder / f"{name}.csv.gz", dtype=str).set_index("mcid") for name in ("student", "term", "degree")
-    )
-    first = terms.sort_values("term").groupby("mcid").head(1)
-    year = first["term"].str[:4].astype(int)
-    finished = degrees["term_degree"].str[:4].astype(int).groupby("mcid").min().reindex(year.index)
-    table = students[["sex", "race", "institution", "sat_math"]].assign(
-        entry_year=year,
-        first_gpa=first["gpa_term"],
-        field=first["cip6"].str[:2],
-        graduated=(finished - year < 6).astype(int),
-    )
-    return table[table["entry_year"] <= 2010].rename_axis("student_id").reset_index()
-
-
-def odds_ratio(table: pd.DataFrame) -> str:
-    """Of graduating, Black against White, with its interval."""
-    two = table[table["race"].isin(["Black", "White"])]
-    two = two.assign(black=(two["race"] == "Black").astype(int), graduated=two["graduated"].astype(int))
-    fitted = models.logit("graduated ~ black", two).fit(disp=False)
-    low, high = exp(fitted.conf_int().loc["black"])
-    return f"{exp(fitted.params['black']):.2f} ({low:.2f} to {high:.2f})"
+def odds(table: pd.DataFrame) -> str:
+    return "{:.2f} ({:.2f} to {:.2f})".format(*odds_ratio(table))
 
 
 def races(options: argparse.Namespace, institution: Institution) -> None:
@@ -69,18 +43,14 @@ def races(options: argparse.Namespace, institution: Institution) -> None:
         "`findings`",
     )
     for name, (table, columns) in cases.items():
-        sizes = table["race"].value_counts()
-        large = sizes.index[sizes >= 100]
-        real_rates = table.groupby("race")["graduated"].mean()
         sources = institution.sources(students=table[["student_id", *columns, "graduated"]])
         for recoding in ("global", "local"):
             spec = {"kind": "records", "quasi_identifiers": columns, "sensitive": "graduated", "recoding": recoding}
             release = institution.run(sources, spec)
-            file = release.candidate.read("records").astype({"graduated": int})
-            labelled = (file["race"].value_counts().reindex(large, fill_value=0) / sizes[large]).min()
-            shift = (file.groupby("race")["graduated"].mean() - real_rates)[large].abs().max()
+            file = release.candidate.read("records")
+            labelled, shift = by_race(table, file).agg({"labelled": "min", "shift": "max"})
             loss = pd.read_json(release.candidate.private / "recoding.json", typ="series")["loss"]
-            figures = [f"{labelled:.1%}", f"{100 * shift:.1f}", odds_ratio(table), odds_ratio(file), f"{loss:.2f}"]
+            figures = [f"{labelled:.1%}", f"{100 * shift:.1f}", odds(table), odds(file), f"{loss:.2f}"]
             row(name, f"{len(table):,}", recoding, *figures, verdicts(release)["findings"])
 
 

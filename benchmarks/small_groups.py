@@ -12,7 +12,8 @@ import pandas as pd
 
 from campusgate.anonymity.recoding.hierarchy_builders import choose_builder, hierarchy_from
 from campusgate.anonymity.recoding.inference_constraint import InferenceConstraint
-from campusgate.anonymity.recoding.lattice import Demands, Lattice, Recoding
+from campusgate.anonymity.recoding.lattice import Lattice, Recoding
+from campusgate.anonymity.recoding.privacy_model import Demands
 from campusgate.anonymity.recoding.search import best_global
 from campusgate.config import Limits
 from campusgate.gates.inference import judge

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from campusgate.anonymity.recoding.lattice import Demands
+from campusgate.anonymity.recoding.privacy_model import Demands
 from campusgate.anonymity.recoding.recoder import Recoder
 from campusgate.errors import BadInput
+from tests.releases.weekly_feed import EQUITY, Feed
 
 SIZES = {"White": 2600, "Asian": 300, "Black": 180, "Native": 24, "Pacific": 4}
 RECORDS = {"kind": "records", "sensitive": "passed"}
@@ -53,6 +54,18 @@ def test_suppression_does_not_fall_on_a_group_that_is_not_listed(recoding):
     table.loc[:19, "town"] = [f"town {letter}" for letter in "abcdefghijklmnopqrst"]
     released = Recoder(quasi_identifiers=["town"], equity=["disability"], recoding=recoding).fit_transform(table)
     assert table.loc[released.index, "disability"].eq("Y").sum() >= 95
+
+
+def test_no_column_is_erased_for_everyone_so_that_minorities_keep_their_labels():
+    """Each group has over 100 students, but 11 are Asian, disabled and women, and they are of all ages."""
+    table = Feed(1850).students
+    released = Recoder(quasi_identifiers=[*EQUITY, "age"], sensitive=["passed"], equity=EQUITY).fit_transform(table)
+    assert released.value_counts([*EQUITY, "age"]).min() >= 10
+    has_age = released["age"] != "*"
+    # If only a stratum's oldest students lost their age, the others would make it look young.
+    assert has_age.mean() > 0.8 and has_age.groupby([released[name] for name in EQUITY]).nunique().max() == 1
+    for name in EQUITY:
+        assert (released[name].value_counts() / table[name].value_counts()).min() >= 0.9
 
 
 def test_an_exact_column_is_never_generalised():

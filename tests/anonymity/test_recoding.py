@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from campusgate.anonymity.recoding import search
-from campusgate.anonymity.recoding.lattice import Demands
+from campusgate.anonymity.recoding.privacy_model import Demands
 from campusgate.anonymity.recoding.recoder import Recoder
 from campusgate.config.hierarchy import read_hierarchy
 from campusgate.errors import Refused

@@ -1,5 +1,7 @@
 """The `findings` gate, on tables with planted distortions, and once through a whole release."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +12,9 @@ from campusgate.config.analysis import Analysis
 from campusgate.gates.findings.comparison import Comparison
 from campusgate.gates.findings.datasheet import describe
 from campusgate.gates.findings.figures import Change
-from campusgate.gates.findings.gate import result_of
+from campusgate.gates.findings.gate import check, result_of
 from campusgate.gates.findings.reading import Sides, band_middles
+from campusgate.gates.findings.stored import stored_verdict
 from campusgate.gates.findings.study import study_tables
 
 GAP = "the gap in passed between race Black and the rest"
@@ -146,6 +149,7 @@ def test_suppression_that_falls_on_a_group_which_the_file_does_not_name_is_flagg
     disability = pd.Series(np.where(real.index < 200, "Y", "N"))
     study = compare(real, real.iloc[100:], unsent={"disability": disability})
     assert [one.subject for one in study.changed] == ["the share of students with disability Y"]
+    assert not study.without_unsent().changed
 
 
 @pytest.mark.parametrize("race", ["Pacific", "Asian"])
@@ -186,6 +190,17 @@ def test_opt_outs_are_no_distortion_and_the_data_sheet_says_what_holds(instituti
     assert release.result("findings").verdict == "pass"
     assert "The odds ratio of race[Black]" in release.report.read_text()
     assert "no clear change was found in the analysis gaps" in (release.candidate.outgoing / "datasheet.md").read_text()
+
+
+def test_the_gate_takes_the_builds_comparisons_only_for_the_same_bytes_and_policy(institution, roster):
+    options = {"kind": "records", "quasi_identifiers": ["effort"], "sensitive": ["passed"]}
+    institution.set_policy(protect=[])
+    release = institution.run(institution.sources(students=roster), options)
+    context = release.context()
+    assert stored_verdict(context).result == release.result("findings")
+    assert not stored_verdict(replace(context, policy=context.policy.model_copy(update={"equity": ["effort"]})))
+    release.candidate.read("records").assign(passed="1").to_parquet(release.candidate.outgoing / "records.parquet")
+    assert (release.result("findings").verdict, check(context).verdict) == ("pass", "flag")
 
 
 def test_a_coefficient_is_hidden_only_if_few_are_absent_from_its_own_groups(real):

@@ -290,9 +290,8 @@ def test_inference_runs_on_linked_rows(send, students, institution):
 @pytest.mark.slow
 def test_features_repeat_grow_and_sit_beside_records(send, students):
     send(students.head(800), FEATURES)
-    send(students.head(800), FEATURES)
-    one_more = send(students.head(801), FEATURES, publish=False)
-    assert verdicts(one_more)["anonymity"] == "fail" or "S000800" not in shown(one_more).index
+    assert send(students.head(801), FEATURES, publish=False).state == "nothing_new_yet"
+    assert "S000800" not in shown(send(students.head(801), FEATURES, name="another")).index
     send(students, FEATURES)
     rare = students.assign(town=students["town"].mask(students.index == 0, "D"))
     assert len(shown(send(rare, BY_TOWN, name="towns"))) == 1190
@@ -316,12 +315,17 @@ def test_equalised_cells_never_leave_under_lasting_codes(send, students, institu
     unlinked = send(cohort("A"), FEATURES, recipient="other", publish=False)
     assert is_equalised(unlinked) and not is_equalised(send(cohort("A"), FEATURES, publish=False))
     applied = send(cohort("B"), FEATURES | {"censor": unlinked.id}, publish=False).result("anonymity")
-    assert applied.verdict == "fail" and "codes last" in applied.summary
+    assert applied.verdict == "fail" and "codes last" in applied.summary and "Remove `censor`" in applied.remedy
+    assert send(cohort("B"), FEATURES, publish=False).state == "awaiting_approval"
 
 
-def test_a_holding_that_cannot_be_read_is_no_pass(send, students):
-    shutil.rmtree(send(students, BY_TOWN).candidate.private)
-    assert verdicts(send(students, BY_TOWN, publish=False))["anonymity"] == "inconclusive"
+def test_a_holding_that_cannot_be_read_is_no_pass_until_it_is_restored(send, students, tmp_path):
+    private = send(students, BY_TOWN).candidate.private
+    shutil.move(private, tmp_path / "backup")
+    lost = send(students, BY_TOWN, name="another", publish=False).result("anonymity")
+    assert lost.verdict == "inconclusive" and "Restore" in lost.remedy
+    shutil.move(tmp_path / "backup", private)
+    assert send(students, BY_TOWN, name="another", publish=False).state == "awaiting_approval"
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
-"""Editions of records hold back changes, not students."""
+"""Editions of records and of features hold back changes, not students."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,6 +10,7 @@ from tests.institution import cli, verdicts
 from tests.releases.weekly_feed import EQUITY, FEED, Feed, allow_feed, rows_by_student
 
 BY_GENDER = {"kind": "records", "quasi_identifiers": ["gender"], "sensitive": ["passed"]}
+FEATURES = {"kind": "features", "table": "students", "target": "passed"}
 
 
 @pytest.fixture
@@ -116,3 +118,61 @@ def test_linked_rows_change_together(institution, roster):
     second = run(terms.drop(index=60))
     before, after = (release.candidate.read("records") for release in (first, second))
     assert second.state == "awaiting_approval" and len(after) == 2400 and len(before.merge(after)) == len(before)
+
+
+def test_a_groups_newcomers_leave_together_once_a_tenth_of_it_waits(institution, run, roster):
+    """Twelve disabled students join a group of 96, and no class gains more than two."""
+    table = roster.assign(disability=np.where(roster.index < 108, "Y", "N"), effort=roster.index // 2 % 3)
+    table.loc[:107, "passed"] = table.index[:108] // 6 % 2
+    spec = BY_GENDER | {"quasi_identifiers": ["gender", "disability", "effort"]}
+    first = run(table.iloc[12:], spec)
+    institution.publish(first)
+    assert run(table.iloc[3:], spec).state == "nothing_new_yet"
+    second = run(table, spec)
+    before, after = (rows_by_student(release).drop(columns="code") for release in (first, second))
+    assert verdicts(second)["anonymity"] == "pass" and len(after) == 1200
+    pd.testing.assert_frame_equal(after.loc[before.index], before)
+    assert after.drop(before.index)[["gender", "disability", "effort"]].value_counts().to_dict() == {
+        ("*", "Y", "*"): 12
+    }
+
+
+def features_by_student(release):
+    rows, students = release.candidate.read_linked("features")
+    return rows.set_axis(students)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["parquet", "csv"])
+def test_features_hold_back_changes_and_not_students(institution, run, roster, format):
+    """Thirty women join. One man leaves, and another's result is corrected."""
+    spec = FEATURES | {"attributes": "gender", "format": format}
+    first = run(roster.drop(index=range(100, 160, 2)), spec)
+    institution.publish(first)
+    later = roster.assign(passed=roster["passed"] ^ (roster.index == 3).astype(int)).drop(index=1)
+    second = run(later, spec)
+    before, after = (features_by_student(release)[["gender", "passed"]] for release in (first, second))
+    assert second.state == "awaiting_approval" and len(after) == 1200
+    pd.testing.assert_frame_equal(after.loc[before.index], before)
+    assert "fewer than 10 have since been corrected or have left" in sheet(second)
+    institution.publish(second)
+    assert run(later.drop(index=5), spec).state == "nothing_new_yet"
+    assert run(later.assign(effort=later["effort"] * 2), spec).state == "awaiting_approval"
+    opt_out(institution, "S000001")
+    third = run(later, spec)
+    gone = after.index.difference(features_by_student(third).index)
+    assert third.state == "awaiting_approval" and "S000001" in gone and 10 <= len(gone) <= 12
+
+
+@pytest.mark.slow
+def test_leavers_whose_rows_are_repeated_keep_their_protected_attribute(institution, roster):
+    """Nine leave from each town, all with the least effort. As a group of "(missing)" they would stand out."""
+    table = roster.assign(town=roster.index // 2 % 8)
+    spec = FEATURES | {"attributes": "town", "columns": "effort"}
+    first = institution.run(institution.sources(students=table), spec)
+    institution.publish(first)
+    stayers = table.drop(index=table[table["effort"] == 0].groupby("town").head(9).index)
+    second = institution.run(institution.sources(students=stayers), spec | {"format": "csv"})
+    assert len(features_by_student(second)) == 1200 and verdicts(second)["inference"] == "pass"
+    assert "(missing)" not in second.result("inference").model_dump_json()
+    assert features_by_student(second)["effort"].nunique() > 1

@@ -51,3 +51,17 @@ def test_certified_features_are_published_safe_and_useful(open_university, oulad
     assert outside_model(rows, gender, "balanced_accuracy") <= 0.535
     assert outside_model(rows.drop(columns="passed"), rows["passed"], "accuracy") >= 0.893
     assert students.groupby([rows[name] for name in rows]).nunique().min() >= 10
+    # The file holds our own prediction, and both the reviewers and the recipient are told what that is worth.
+    summary = release.result("utility").summary
+    assert "our own prediction" in summary and "held-out students' real values" in summary
+    assert "our own prediction" in (release.candidate.outgoing / "datasheet.md").read_text()
+
+
+@pytest.mark.slow
+def test_a_disclosed_gender_keeps_its_real_gap_in_sessions(institution, oulad):
+    institution.set_policy(recipients={"lab": {"disclose": ["gender"]}})
+    release = institution.run(oulad, FEATURES | {"attributes": ["gender"]})
+    real = pd.read_parquet(release.candidate.private / "real.parquet")
+    means = [rows.groupby("gender")["sessions"].mean() for rows in (real, release.candidate.read("features"))]
+    real_gap, gap = (mean["M"] - mean["F"] for mean in means)
+    assert real_gap > 20 and gap == pytest.approx(real_gap, abs=0.5) and verdicts(release)["findings"] == "pass"

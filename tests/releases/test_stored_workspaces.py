@@ -250,13 +250,14 @@ def test_next_editions_of_records_hide_who_left(stored, institution, name, optio
 
 @pytest.mark.parametrize("name", ["certified", "purged-features"])
 def test_next_editions_of_features_do_not_show_one_leaver(stored, institution, name):
-    """Either the gate stops the edition, or the leaver goes in company."""
+    """The leaver's row is sent again, so nothing is new. Once its features are purged, the leaver goes in company."""
     sources = institution.sources(students=made.efforts(stored.students).drop(index=8))
     edition = build_only(institution, sources, made.FEATURES, name=name, recipient=name)
-    result = releases.check(edition, "anonymity")
+    if name == "certified":
+        assert edition.state == "nothing_new_yet"
+        return
     gone = rows_by_student(stored.release(name)).index.difference(rows_by_student(edition).index)
-    assert "S000008" in gone
-    assert (result.verdict == "fail" and stored.ids[name] in result.summary) or len(gone) >= 10
+    assert "S000008" in gone and len(gone) >= 10 and not releases.check(edition, "anonymity").blocks
 
 
 def test_a_purge_keeps_what_audits_budgets_and_pending_releases_need(stored, institution):

@@ -64,6 +64,22 @@ class RealRowsEvidence(Evidence):
 
 
 @dataclass(kw_only=True)
+class EditionEvidence(RealRowsEvidence):
+    """What a release of real rows leaves for its next edition, which may repeat the rows of students who have left."""
+
+    ids: pd.DataFrame | None  # each student, with a keyed hash of each of their ids; version 0.1.0 kept none
+    withheld: pd.DataFrame | None  # student_id and the protected attributes that stay behind, until a purge
+
+    def with_leavers(self, today: pd.DataFrame) -> pd.DataFrame:
+        """`today`'s protected attributes by student_id, and this release's for the students whom that lacks."""
+        if self.withheld is None:
+            return today
+        stored = self.withheld.set_index("student_id").reindex(columns=today.columns)
+        leavers = stored[today.index.get_indexer(stored.index) < 0]
+        return pd.concat([today, leavers]) if len(leavers) else today
+
+
+@dataclass(kw_only=True)
 class IdentifiedRowsEvidence(Evidence):
     """What every release of identified rows must leave, so that later releases can be judged with it in hand."""
 

@@ -11,6 +11,7 @@ from campusgate.config.remedies import IF_NO_MORE_STUDENTS
 from campusgate.disclosure import Form
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
+from campusgate.gates.evidence import EditionEvidence
 from campusgate.gates.gate import gate
 from campusgate.gates.result import SEVERITY, GateResult, Verdict
 from campusgate.gates.shared import prior_releases
@@ -48,7 +49,8 @@ def check(context: ReleaseContext) -> GateResult | None:
         outcomes += [f"{name} in {prior.id}" for name in prior.outcomes]
     students = rows[CODE].map(student_of_code)
     with context.connect() as connection:
-        protected = context.withheld_values(connection).reindex(index=students)
+        exported = context.withheld_values(connection)
+    protected = EditionEvidence.of(context.candidate).with_leavers(exported).reindex(index=students)
 
     general_remedy = context.spec.release.remedy
     if linked:

@@ -125,6 +125,6 @@ def _as_text(kind: str) -> str:
     if kind == "boolean":
         return "value::INTEGER::VARCHAR"
     if kind in {"double", "float", "decimal"}:
-        rounded = f"round(value::DOUBLE, {DECIMALS})::VARCHAR"
-        return f"CASE WHEN isfinite(value::DOUBLE) THEN regexp_replace({rounded}, '\\.0$', '') END"
+        rounded = sql.number_as_text(f"round(value::DOUBLE, {DECIMALS})")
+        return f"CASE WHEN isfinite(value::DOUBLE) THEN {rounded} END"
     return "value::VARCHAR"

@@ -151,6 +151,5 @@ def _parquet(connection: sql.Connection, file: File, path: Path, reading: ReadOp
 def _as_text(cell: str, kind: str) -> str:
     if kind in {"double", "float"}:
         # Data frames hold whole numbers with gaps, ids among them, as floats.
-        whole = f"{cell} = trunc({cell}) AND abs({cell}) < 1e15"
-        return f"CASE WHEN {whole} THEN {cell}::BIGINT::VARCHAR WHEN NOT isnan({cell}) THEN {cell}::VARCHAR END"
+        return sql.number_as_text(cell)
     return sql.trimmed(cell) if kind == "varchar" else f"{cell}::VARCHAR"

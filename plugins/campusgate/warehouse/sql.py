@@ -66,6 +66,12 @@ def trimmed(value: str) -> str:
     return f"CASE WHEN {padded} THEN nullif(trim({value}), '') ELSE {value} END"
 
 
+def number_as_text(value: str) -> str:
+    """SQL for a floating-point number as an export would spell it: 12.0 is `12`, and NaN is NULL."""
+    whole = f"{value} = trunc({value}) AND abs({value}) < 1e15"
+    return f"CASE WHEN {whole} THEN {value}::BIGINT::VARCHAR WHEN NOT isnan({value}) THEN {value}::VARCHAR END"
+
+
 def parquet(paths: Iterable[Path], *options: str) -> str:
     """SQL that reads these files, whatever their folders are called."""
     listed = texts(glob.escape(str(path)) for path in paths)

@@ -46,6 +46,14 @@ def in_small_groups(lattice: Lattice) -> np.ndarray:
     return small
 
 
+def in_minor_strata(lattice: Lattice) -> np.ndarray:
+    """The rows of the smallest strata, as many of those as leave most students in the others."""
+    strata = lattice.classes(lattice.top)
+    sizes = np.bincount(strata, lattice.weights)
+    smallest_first = np.argsort(sizes, kind="stable")
+    return np.isin(strata, smallest_first[sizes[smallest_first].cumsum() < sizes.sum() / 2])
+
+
 class _Strata:
     def __init__(self, lattice: Lattice) -> None:
         self.lattice = lattice
@@ -91,7 +99,9 @@ class _Strata:
         rows = np.flatnonzero(pool)
         for level in range(1, column.height - 1):
             labels = pd.factorize(column.codes[level][column.of_row[rows]])[0]
-            if not (column.is_own[level][column.of_row[rows]].any() or self.lattice.too_plain(labels, rows).any()):
+            if not (
+                column.is_own[level][column.of_row[rows]].any() or self.lattice.privacy.too_plain(labels, rows).any()
+            ):
                 return level
         return column.height - 1
 
@@ -101,7 +111,7 @@ class _Strata:
         mended: set[_Group] = set()
         while True:
             strata = lattice.classes(levels)
-            unsafe = lattice.too_plain(strata)
+            unsafe = lattice.privacy.too_plain(strata)
             remnants = {at: lattice.remnants(at, levels, ~unsafe) for at in self.movable}
             hurt = [group for group in self.groups if remnants[group.column][group.value]]
             if not hurt and not lattice.affordable(~unsafe):
@@ -138,7 +148,7 @@ class _Strata:
     def _is_safe(self, chosen: np.ndarray) -> bool:
         """Whether these rows could leave as one equivalence class."""
         rows = np.flatnonzero(chosen)
-        return not self.lattice.too_plain(np.zeros(len(rows), dtype=int), rows).any()
+        return not self.lattice.privacy.too_plain(np.zeros(len(rows), dtype=int), rows).any()
 
     def _may_suppress(self, chosen: np.ndarray) -> bool:
         return self.lattice.affordable(~chosen)

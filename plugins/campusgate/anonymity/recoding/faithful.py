@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from campusgate.anonymity.recoding.equity_labels import in_small_groups, with_equity_labels_fixed
+from campusgate.anonymity.recoding.equity_labels import in_minor_strata, in_small_groups, with_equity_labels_fixed
 from campusgate.anonymity.recoding.lattice import Lattice, Node, Recoding
 from campusgate.anonymity.recoding.local import best_local_within
 from campusgate.anonymity.recoding.search import Accept, best_global, neighbours
@@ -28,13 +28,7 @@ class FaithfulSearch:
     @cached_property
     def small_groups_aside(self) -> Lattice:
         """The same, with small groups at the top, so that twenty students do not cost everyone else their detail."""
-        labelled = self.labelled
-        if labelled.floors is None:
-            return labelled
-        small = in_small_groups(labelled)
-        return labelled.within(
-            labelled.top, np.where(small[:, None], labelled.levels_at(labelled.top), labelled.floors)
-        )
+        return self._with_at_the_top(in_small_groups(self.labelled))
 
     def best(self, *, local: bool, accept: Accept | None = None) -> Recoding | None:
         """The best local or global recoding that `accept` agrees to, or None if none meets the demands."""
@@ -50,14 +44,40 @@ class FaithfulSearch:
         """The global recoding at `node`, with every class suppressed that misses a demand."""
         if any(node[at] for at in self.lattice.equity_columns):
             return self.lattice.settled(node)
-        return self._with_small_groups(self.small_groups_aside.settled(node), accept=None)
+        found = self._with_own_levels(self.small_groups_aside.settled(node), in_small_groups(self.labelled), None)
+        if self.labelled is self.lattice or self.labelled.is_acceptable(found):
+            return found
+        minor = in_minor_strata(self.labelled)
+        spared = self._with_own_levels(self._with_at_the_top(minor).settled(node), minor, None)
+        return spared if self.labelled.is_acceptable(spared) else found
 
     def _best_global(self, accept: Accept | None) -> Recoding | None:
         found = best_global(self.small_groups_aside, self.floor, accept)
-        return found and self._with_small_groups(found, accept)
+        found = found and self._with_own_levels(found, in_small_groups(self.labelled), accept)
+        minor = in_minor_strata(self.labelled)
+        if found is None or not self._erased(found) or not minor.any():
+            return found
+        # A column may have been erased for everyone so that minorities keep their labels. The majority can keep it.
+        majority = best_global(self._with_at_the_top(minor), self.floor, accept)
+        if majority is None or self._erased(majority) >= self._erased(found):
+            return found
+        return min(found, self._with_own_levels(majority, minor, accept), key=lambda recoding: recoding.loss)
 
-    def _with_small_groups(self, found: Recoding, accept: Accept | None) -> Recoding:
-        """`found`, with the small groups brought down to everyone else's levels, or as near as they can be."""
+    def _erased(self, found: Recoding) -> int:
+        """How many of the columns that could give way have done so altogether."""
+        return int(((found.levels == self.labelled.top).all(axis=0) & (np.array(self.labelled.top) > 0)).sum())
+
+    def _with_at_the_top(self, rows: np.ndarray) -> Lattice:
+        labelled = self.labelled
+        if labelled.floors is None:
+            return labelled
+        return labelled.within(labelled.top, np.where(rows[:, None], labelled.levels_at(labelled.top), labelled.floors))
+
+    def _with_own_levels(self, found: Recoding, aside: np.ndarray, accept: Accept | None) -> Recoding:
+        """`found`, with each stratum that was set `aside` brought down to everyone else's levels, or as near as it can.
+
+        A stratum has one level for each column. Were only its unusual rows blurred, the others would misrepresent it.
+        """
         lattice = self.labelled
         node = found.node
         if node is None or (found.levels == lattice.levels_at(node)).all():
@@ -69,27 +89,30 @@ class FaithfulSearch:
         uniform = lattice.settled(node)
         if will_do(uniform):
             return replace(uniform, caveat=found.caveat)
-        levels = found.levels.copy()
-        small = in_small_groups(lattice)
         strata = lattice.classes(lattice.top)
-        for stratum in np.unique(strata[small & found.kept]):
-            rows = np.flatnonzero(strata == stratum)
-            levels[rows] = np.maximum(levels[rows] * self._is_equity, self._finest_for(rows, node))
-        refined = lattice.recoding(levels, lattice.settle(lattice.classes(levels), found.kept, levels))
-        return replace(refined if will_do(refined) else found, node=node, caveat=found.caveat or SMALL_GROUPS)
+        caveat = found.caveat or SMALL_GROUPS
+        for may_lose in (lattice.demands.max_suppressed, 0):
+            levels = found.levels.copy()
+            for stratum in np.unique(strata[aside & found.kept]):
+                rows = np.flatnonzero(strata == stratum)
+                levels[rows] = np.maximum(levels[rows] * self._is_equity, self._finest_for(rows, node, may_lose))
+            refined = lattice.recoding(levels, lattice.settle(lattice.classes(levels), found.kept, levels))
+            if will_do(refined):
+                return replace(refined, node=node, caveat=caveat)
+        return replace(found, caveat=caveat)
 
     @property
     def _is_equity(self) -> np.ndarray:
         return np.isin(np.arange(len(self.floor)), self.lattice.equity_columns)
 
-    def _finest_for(self, rows: np.ndarray, finest: Node) -> Node:
-        """Step down from the top towards `finest`, each time to the cheapest node at which all `rows` are safe."""
+    def _finest_for(self, rows: np.ndarray, finest: Node, may_lose: float) -> Node:
+        """Step down from the top towards `finest`, each time to the cheapest node that suppresses few enough `rows`."""
         lattice = self.labelled
         marks = lattice.marks[:, rows]
 
         def is_safe(node: Node) -> bool:
             classes = lattice.classes_from(marks[lattice.offsets + node].sum(axis=0), rows)
-            return not lattice.too_plain(classes, rows).any()
+            return bool(lattice.privacy.too_plain(classes, rows).mean() <= may_lose)
 
         node = lattice.top
         while lower := [step for step in neighbours(node, -1, finest) if is_safe(step)]:

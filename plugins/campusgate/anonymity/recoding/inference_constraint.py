@@ -13,7 +13,8 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from campusgate.anonymity.recoding.lattice import Lattice, Recoding, combined
+from campusgate.anonymity.groups import combined
+from campusgate.anonymity.recoding.lattice import Lattice, Recoding
 from campusgate.anonymity.recoding.search import Accept
 from campusgate.config import Limits
 from campusgate.leakage.assessment import Assessment, InferenceFinding
@@ -179,7 +180,7 @@ class InferenceConstraint:
         lattice = self.lattice
         groups = self.groups[attribute]
         positions = np.flatnonzero(recoding.kept & (groups.of_row != UNMEASURED))
-        outcomes = [values[positions] for values in lattice.sensitive]
+        outcomes = [values[positions] for values in lattice.privacy.sensitive]
         classes = lattice.classes(recoding.levels)[positions]
         return _KeptRows(
             positions=positions,

@@ -7,32 +7,21 @@ loses 1, and a recoding's loss is the mean over cells, in which some columns may
 from collections.abc import Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from campusgate.anonymity.groups import EVERY, Outcome, checks, combined, distinct, given_away, read_together
-from campusgate.anonymity.outcomes import Result
+from campusgate.anonymity.groups import EVERY, Outcome, checks, combined, given_away
 from campusgate.anonymity.recoding import representation
+from campusgate.anonymity.recoding.privacy_model import Demands, PrivacyModel, numbered
+from campusgate.anonymity.recoding.quasi_identifier import QuasiIdentifier
 from campusgate.anonymity.recoding.representation import ROUNDING
-from campusgate.config.hierarchy import ANY, Hierarchy
+from campusgate.config.hierarchy import Hierarchy
 from campusgate.learning.students import student_weights
 
 Node = tuple[int, ...]
 MOST_EQUITY_GROUPS = 50  # A column with more values, such as a postcode, is generalised like any other.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Demands:
-    """The privacy model that every equivalence class must meet, and how much may be suppressed to meet it."""
-
-    k: int = 10
-    diversity: int = 2  # l
-    closeness: float | None = None  # t
-    max_suppressed: float = 0.05  # the share of all rows
-    max_group_suppressed: float = 0.5  # the share of the students of any one equity group
 
 
 @dataclass(frozen=True)
@@ -46,45 +35,6 @@ class Recoding:
     caveat: str = ""  # why it is not proven to lose the least
     limited_by: str | None = None  # the protected attribute for whose sake finer recodings were passed over
     held_back: int = 0  # of the rows that are not kept, those left out for earlier releases' sake
-
-
-class QuasiIdentifier:
-    """One quasi-identifier. Its tables have a row for each level, and a column for each of the hierarchy's values."""
-
-    def __init__(self, values: pd.Series, hierarchy: Hierarchy) -> None:
-        self.values = [value for value in hierarchy if value is not None]
-        self.of_row = pd.Index(self.values, dtype="str").get_indexer(values)
-        missing = values.isna().to_numpy()
-        if missing.any():
-            self.of_row[missing] = len(self.values)
-        self.height = len(next(iter(hierarchy.values())))
-        chains = [hierarchy[value] for value in self.values] + ([hierarchy[None]] if missing.any() else [])
-        self.labels = np.array(chains, dtype=object).reshape(-1, self.height).T
-        self.codes = np.array([pd.factorize(labels, use_na_sentinel=False)[0] for labels in self.labels])
-        covered = np.array([np.bincount(codes)[codes] for codes in self.codes])
-        self.costs = (covered - 1) / max(len(chains) - 1, 1)
-        self.is_own = self.labels == self.labels[0]  # whether the label is still the value itself
-
-    def as_released(self, outcome: Outcome, levels: np.ndarray) -> Outcome:
-        """This column's `outcome` as a reader finds it, when each row has its entry of `levels`."""
-        labels = self._label_numbers[levels, self.of_row]
-        withheld = (self.labels == ANY)[levels, self.of_row]
-        return replace(
-            outcome,
-            results=np.where(withheld, Result.EMPTY, outcome.results),
-            labels=labels,
-            must_vary=outcome.must_vary & np.isin(labels, self._label_numbers[0]),
-        )
-
-    @cached_property
-    def _label_numbers(self) -> np.ndarray:
-        """The same for a label at whichever level it stands."""
-        return pd.factorize(self.labels.ravel(), use_na_sentinel=False)[0].reshape(self.labels.shape)
-
-    def costs_for(self, rows: np.ndarray | slice) -> np.ndarray:
-        """Each level's mean loss over `rows`."""
-        counts = np.bincount(self.of_row[rows], minlength=self.costs.shape[1])
-        return self.costs @ counts / max(counts.sum(), 1)
 
 
 class Lattice:
@@ -127,19 +77,15 @@ class Lattice:
         counted = np.array([(importance or {}).get(name, 1.0) for name in self.columns])
         self.importance = counted / counted.sum()
         self.students = np.arange(self.size) if students is None else pd.factorize(students)[0]
-        self.repeated = self.students.max(initial=-1) + 1 < self.size
-        self.linked = linked and self.repeated
         self.weights = student_weights(self.students)
-        self.sensitive = _numbered(sensitive)
-        self.equity = _numbered(equity)
+        self.equity = numbered(equity)
         rated = [table[name] for name in outcomes or {} if name in self.columns]
         rated += [] if sensitive is None else [column for _, column in sensitive.items()]
         self._rated = [pd.factorize(column)[0] for column in rated]
         self.outcomes = dict(outcomes or {}) if demands.diversity > 1 else {}
-        self._secrets = [outcome for name, outcome in self.outcomes.items() if name not in self.columns]
-        self._varied = self._must_vary(sensitive) if sensitive is not None and demands.diversity > 1 else []
-        if len(self._secrets) > 1:
-            self._secrets.append(read_together(self._secrets))
+        secrets = {name: outcome for name, outcome in self.outcomes.items() if name not in self.columns}
+        self.privacy = PrivacyModel(demands, self.students, sensitive, secrets, linked=linked)
+        self.linked = self.privacy.linked
         # Otherwise the groups that a reader can name are the classes, which `too_plain` judges.
         self.has_other_groups = any(self.linked or name in self.columns for name in self.outcomes)
         # Each label has a random number, so a row's class at any node is a sum. The gate counts again, exactly.
@@ -202,20 +148,7 @@ class Lattice:
     def classes_from(self, marks: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
         """The equivalence class of each of `rows`, from the sum of its labels' `marks`."""
         classes = pd.factorize(marks)[0]
-        return self._together(classes, rows) if self.linked else classes
-
-    def too_plain(self, classes: np.ndarray, rows: np.ndarray | slice = EVERY) -> np.ndarray:
-        """For each row, whether its class misses k or l, or nobody in it passed. So would any part of that class."""
-        sizes = distinct(classes, self.students[rows]) if self.repeated else np.bincount(classes)
-        failing = sizes < self.demands.k
-        for values, counted in self._varied:
-            has_value = counted[rows]
-            variety = distinct(classes[has_value], values[rows][has_value], len(failing))
-            failing |= variety < self.demands.diversity
-        failing = failing[classes]
-        for outcome in self._secrets:
-            failing |= given_away(outcome, classes, rows)
-        return failing
+        return self.privacy.together(classes, rows) if self.linked else classes
 
     def too_telling(self, levels: Node | np.ndarray, classes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For each of `rows`, whether its class has a part in some other group whose outcome would show.
@@ -243,23 +176,6 @@ class Lattice:
             failing |= given_away(outcome, groups, rows)
         return np.isin(classes, classes[failing])
 
-    def too_far(self, classes: np.ndarray, rows: np.ndarray | slice, among: np.ndarray | slice) -> np.ndarray:
-        """For each of `rows`, whether its class misses t-closeness, measured from the sensitive values of `among`."""
-        failing = np.zeros(classes.max(initial=-1) + 1, dtype=bool)
-        if self.demands.closeness is None or not len(classes):
-            return failing[classes]
-        for values in self.sensitive:
-            count = values.max() + 1
-            overall_shares = np.bincount(values[among], minlength=count) / len(values[among])
-            # A cell is one value within one class.
-            cells, cell_sizes = np.unique(classes * count + values[rows], return_counts=True)
-            class_of_cell, value_of_cell = np.divmod(cells, count)
-            excess = cell_sizes / np.bincount(classes)[class_of_cell] - overall_shares[value_of_cell]
-            # The total variation distance is the sum of the shares that are in excess.
-            distances = np.bincount(class_of_cell, excess.clip(min=0))
-            failing |= distances > self.demands.closeness + ROUNDING
-        return failing[classes]
-
     def settle(self, classes: np.ndarray, kept: np.ndarray, levels: Node | np.ndarray) -> np.ndarray:
         """Suppress until every class that is left meets k, l and t, and no group at `levels` shows its outcome.
 
@@ -268,11 +184,11 @@ class Lattice:
         while True:
             rows = np.flatnonzero(kept)
             left = pd.factorize(classes[rows])[0]
-            failing = self.too_plain(left, rows)
+            failing = self.privacy.too_plain(left, rows)
             if not failing.any():
                 failing = self.too_telling(levels, left, rows)
             if not failing.any():
-                failing = self.too_far(left, rows, rows)
+                failing = self.privacy.too_far(left, rows, rows)
             if not failing.any():
                 return kept
             kept = kept.copy()
@@ -384,23 +300,3 @@ class Lattice:
                 costs = column.costs_for(rows)
             found.append(costs * self.importance[at])
         return found
-
-    def _must_vary(self, sensitive: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The values that l asks to vary within a class, each with the rows in which they count."""
-        varied = []
-        for (name, column), values in zip(sensitive.items(), self.sensitive, strict=True):
-            outcome = self.outcomes.get(str(name))
-            varied.append((values, outcome.results != Result.EMPTY if outcome else column.notna().to_numpy()))
-            if self.linked:
-                varied.append((self._together(values, EVERY), np.ones(self.size, dtype=bool)))
-        return varied
-
-    def _together(self, values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-        """For each row, a number for the collection of its student's values."""
-        sums = np.zeros(self.size, dtype=np.uint64)
-        np.add.at(sums, self.students[rows], pd.util.hash_array(values + 1))
-        return pd.factorize(sums[self.students[rows]])[0]
-
-
-def _numbered(table: pd.DataFrame | None) -> list[np.ndarray]:
-    return [] if table is None else [pd.factorize(column, use_na_sentinel=False)[0] for _, column in table.items()]

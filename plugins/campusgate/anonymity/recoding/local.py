@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from campusgate.anonymity.groups import EVERY
-from campusgate.anonymity.recoding.lattice import ROUNDING, Lattice, Node, Recoding
+from campusgate.anonymity.recoding.lattice import Lattice, Node, Recoding
+from campusgate.anonymity.recoding.representation import ROUNDING
 from campusgate.anonymity.recoding.search import Accept
 
 MOST_ROWS_READ = 1_000_000_000
@@ -54,7 +55,7 @@ def local_levels(lattice: Lattice, floor: Node | None = None, past: Past | None 
             continue
         chosen = rows[ready]
         classes = lattice.classes_from(sums, chosen)
-        safe = ~(lattice.too_plain(classes, chosen) | lattice.too_far(classes, chosen, EVERY))
+        safe = ~(lattice.privacy.too_plain(classes, chosen) | lattice.privacy.too_far(classes, chosen, EVERY))
         if past:
             safe &= np.bincount(classes, past.changes[chosen])[classes] > k - ROUNDING
         safe[safe] = ~lattice.too_telling(nodes[step], classes[safe], chosen[safe])

@@ -11,7 +11,8 @@ from campusgate.anonymity.groups import Outcome, outcome_of
 from campusgate.anonymity.outcomes import reading_of
 from campusgate.anonymity.recoding.faithful import FaithfulSearch
 from campusgate.anonymity.recoding.hierarchy_builders import choose_builder, hierarchy_from
-from campusgate.anonymity.recoding.lattice import Demands, Lattice
+from campusgate.anonymity.recoding.lattice import Lattice
+from campusgate.anonymity.recoding.privacy_model import Demands
 from campusgate.config.hierarchy import Hierarchy
 from campusgate.errors import BadInput, Refused
 

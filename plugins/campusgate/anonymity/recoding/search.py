@@ -85,7 +85,7 @@ class _Search:
         """The node's loss, which is infinite if it will not do."""
         lattice = self.lattice
         classes = lattice.classes(node)
-        kept = ~lattice.too_plain(classes)
+        kept = ~lattice.privacy.too_plain(classes)
         self.added[node] = math.inf
         if not lattice.affordable(kept):
             return math.inf

@@ -2,6 +2,8 @@
 
 from campusgate.gates.context import ReleaseContext
 from campusgate.gates.findings.figures import Figure
+from campusgate.gates.findings.gate import verdict_on
+from campusgate.gates.findings.stored import store_verdict
 from campusgate.gates.findings.study import Study, study_release
 from campusgate.gates.findings.wording import sentence
 from campusgate.warehouse import sql
@@ -16,11 +18,15 @@ UNCHECKED = "Nothing else was compared, so other findings may differ from the re
 
 
 def findings_for_recipient(context: ReleaseContext) -> list[str]:
-    """Sentences on what holds in a built release and what does not. Empty if nothing was compared."""
+    """Sentences on what holds in a built release and what does not. Empty if nothing was compared.
+
+    The gate's verdict on the same comparisons is stored with the candidate.
+    """
     if context.disclosure.privacy_cost:
         return [PRIVATE] if "findings" in context.spec.release.gates else []
-    study = study_release(context, with_unsent=False)
-    return describe(study, context.withheld, context.limits.k) if study else []
+    study = study_release(context)
+    store_verdict(context, verdict_on(study, context))
+    return describe(study.without_unsent(), context.withheld, context.limits.k) if study else []
 
 
 def describe(study: Study, withheld: list[str], k: int) -> list[str]:

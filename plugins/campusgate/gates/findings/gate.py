@@ -3,6 +3,7 @@
 from campusgate.disclosure import Form
 from campusgate.gates.context import ReleaseContext
 from campusgate.gates.findings.figures import INTERVAL, Figure
+from campusgate.gates.findings.stored import stored_verdict
 from campusgate.gates.findings.study import Study, study_release
 from campusgate.gates.findings.wording import sentence, with_interval
 from campusgate.gates.gate import gate
@@ -17,7 +18,12 @@ MOST_ROWS = 200
 @gate(Form.REAL_ROWS, Form.SYNTHETIC)
 def check(context: ReleaseContext) -> GateResult | None:
     """Flag the figures that the file gets wrong or cannot give. None if there is nothing to compare."""
-    study = study_release(context, with_unsent=True)
+    stored = stored_verdict(context)
+    return stored.result if stored else verdict_on(study_release(context), context)
+
+
+def verdict_on(study: Study | None, context: ReleaseContext) -> GateResult | None:
+    """The gate's result for the `study` of a release."""
     if study is None or not (study.figures or study.impossible):
         return None
     return result_of(study, is_private=context.disclosure.privacy_cost is not None)

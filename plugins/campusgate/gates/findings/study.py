@@ -1,7 +1,7 @@
 """Runs every comparison of a release, for its gate and for its data sheet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -28,6 +28,21 @@ class Study:
     impossible: dict[str, str] = field(default_factory=dict)  # the reason, by the analysis's name
     outcomes: set[str] = field(default_factory=set)
     unsent: set[str] = field(default_factory=set)  # attributes that the file lacks, known only through the crosswalk
+    unjudged: list[tuple[Figure, Sides]] = field(default_factory=list)  # each figure, with the table that it is from
+
+    def judged(self) -> "Study":
+        """The study with `figures`, which are the `unjudged` ones judged together."""
+        count = len(self.unjudged)
+        figures = [replace(one, change=judge(one, sides, count, self.k)) for one, sides in self.unjudged]
+        # Once one figure shows the file not to be faithful, the others no longer get the benefit of the doubt.
+        for figure in figures if any(one.change for one in figures) else []:
+            figure.change = figure.change or judge_by_interval(figure, self.k)
+        return replace(self, figures=figures)
+
+    def without_unsent(self) -> "Study":
+        """The study as the recipient may know it: judged as if the `unsent` attributes had never been looked at."""
+        own = [(figure, sides) for figure, sides in self.unjudged if self.unsent.isdisjoint(figure.columns)]
+        return replace(self, unjudged=own, unsent=set()).judged()
 
     @property
     def changed(self) -> list[Figure]:
@@ -37,10 +52,10 @@ class Study:
         return sorted(found, key=lambda one: (one.analysis is None, gravity.index(one.change), -one.real.students))
 
 
-def study_release(context: ReleaseContext, *, with_unsent: bool) -> Study | None:
+def study_release(context: ReleaseContext) -> Study | None:
     """Compare a built release with its real students. None if its kind alters no data, or it is empty.
 
-    `with_unsent` adds the equity attributes that the file lacks, to see whether suppression fell on one group.
+    The equity attributes that the file lacks are compared too, to see whether suppression fell on one group.
     """
     reference = registry.kind(context.spec.release.kind).comparisons
     if reference is None or not any(file.rows for file in context.candidate.contents.files):
@@ -54,7 +69,7 @@ def study_release(context: ReleaseContext, *, with_unsent: bool) -> Study | None
     if sql.find_column("gender", attributes):
         attributes.append("sex")
     unsent = {}
-    if with_unsent and same_students and len(tables[0].released) < len(tables[0].real):
+    if same_students and len(tables[0].released) < len(tables[0].real):
         wanted = [name for name in dict.fromkeys(attributes) if not sql.find_column(name, tables[0].columns)]
         with context.connect() as connection:
             unsent = {str(name): values for name, values in selection.attributes(connection, wanted).items()}
@@ -86,14 +101,9 @@ def study_tables(
             found += [(figure, sides) for figure in declared_figures(sides, analysis, secrecy)]
         except Unestimable as reason:
             study.impossible[analysis.name] = str(reason)
-    for figure, sides in found:
-        figure.change = judge(figure, sides, len(found), secrecy.k)
+    for figure, _ in found:
         figure.real_is_secret |= not secrecy.columns.isdisjoint(figure.measured)
-        study.figures.append(figure)
-    # Once one figure shows the file not to be faithful, the others no longer get the benefit of the doubt.
-    for figure in study.figures if study.changed else []:
-        figure.change = figure.change or judge_by_interval(figure, secrecy.k)
-    return study
+    return replace(study, unjudged=found).judged()
 
 
 def _usual_figures(sides: Sides, attributes: Sequence[str], compared: set[str], secrecy: Secrecy) -> list[Figure]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from campusgate.anonymity.differencing.matching import PriorTables
 from campusgate.censoring import charts, saving
 from campusgate.censoring.censor import Censor, Sample
 from campusgate.censoring.certified import CertifiedCensor
@@ -15,17 +16,19 @@ from campusgate.errors import BadInput
 from campusgate.features import engagement
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
+from campusgate.gates.shared import prior_releases
 from campusgate.kinds.features import censor_notes
 from campusgate.kinds.features.cohort import FeatureCohort, in_content_order, select_cohort
+from campusgate.kinds.features.editions import brought_up_to_date
 from campusgate.kinds.features.evidence import TABLE, FeaturesEvidence, disclosure_of
 from campusgate.kinds.features.hiding import without_telling_columns, without_telling_rows
-from campusgate.kinds.features.holding_back import held_back
+from campusgate.kinds.features.holding_back import shared_by_k, without_recurring_columns
 from campusgate.kinds.features.kept_features import kept_features
-from campusgate.kinds.features.open_columns import POOLED, open_columns, pool_rare
+from campusgate.kinds.features.open_columns import POOLED, open_columns
 from campusgate.kinds.features.options import FeaturesOptions
-from campusgate.learning.encoding import row_classes
 from campusgate.releases.building.codes import codes_for
 from campusgate.releases.building.drafts import Draft
+from campusgate.releases.building.editions.last_edition import LastEdition, with_ids
 from campusgate.releases.release import Release
 from campusgate.reports.blocks import Table, students
 from campusgate.warehouse.student_ids import comparable_ids
@@ -34,14 +37,20 @@ log = logging.getLogger(__name__)
 
 
 def build(context: ReleaseContext) -> Draft:
-    """The draft of a features release: the cohort's features, censored by the spec's method, with its evidence."""
+    """The draft of a features release: the cohort's features, censored by the spec's method, with its evidence.
+
+    Raises `NothingNew` if the recipient has this very file.
+    """
     cohort = select_cohort(context)
     k = context.limits.k
     cohort, open_values = in_content_order(cohort, open_columns(context, cohort))
     cohort = replace(cohort, features=cohort.features.drop(columns=list(open_values), errors="ignore"))
     real = pd.concat([cohort.students, _with_totals(context, cohort), open_values, cohort.targets], axis=1)
-    if context.options(FeaturesOptions).method != "none":
-        cohort, open_values = _shared_by_k(context, cohort, open_values)
+    last = _last_edition(context)
+    is_censored = context.options(FeaturesOptions).method != "none"
+    if is_censored:
+        updated = brought_up_to_date(context, cohort, open_values, last)
+        cohort, open_values = updated or shared_by_k(context, cohort, open_values, last.prior)
     else:
         cohort, open_values = without_telling_rows(context, cohort, open_values)
     # A code for each row, not each student: linked rows would tell more than any cell does.
@@ -51,6 +60,8 @@ def build(context: ReleaseContext) -> Draft:
     )
     evidence = FeaturesEvidence(
         keys=cohort.keys.join(codes),
+        ids=last.ids.of(comparable_ids(cohort.students)),
+        withheld=cohort.attributes.set_axis(cohort.students).reset_index().drop_duplicates("student_id"),
         uncensored=cohort.features.join(codes),
         uncensored_scores=codes.to_frame(),
         trained_on=codes.to_frame().iloc[:0],
@@ -62,13 +73,15 @@ def build(context: ReleaseContext) -> Draft:
         tables={},
         meanings=meanings,
         crosswalk=evidence.keys,
-        disclosure=disclosure_of(context.options(FeaturesOptions)),
+        disclosure=with_ids(disclosure_of(context.options(FeaturesOptions))),
         evidence=evidence,
     )
     released = cohort.features
     if len(codes):
         released, uncensored_scores = _censor(context, cohort, open_values, draft, evidence)
-        released = without_telling_columns(context, cohort, open_values, released, draft.notes)
+        if is_censored:
+            released = without_telling_columns(context, cohort, open_values, released, draft.notes)
+            released = without_recurring_columns(context, cohort, open_values, released, last.prior, draft.notes)
         evidence.uncensored_scores = uncensored_scores.join(codes)
     table = pd.concat([codes, released, open_values, cohort.targets], axis=1)
     draft.tables = {TABLE: table}
@@ -91,19 +104,17 @@ def _with_totals(context: ReleaseContext, cohort: FeatureCohort) -> pd.DataFrame
     return cohort.features.join(totals.drop(columns=list(cohort.features), errors="ignore"))
 
 
-def _shared_by_k(
-    context: ReleaseContext, cohort: FeatureCohort, open_values: pd.DataFrame
-) -> tuple[FeatureCohort, pd.DataFrame]:
-    """Before any cell is cut, k students must share each row's targets and attributes."""
-    k = context.limits.k
-    while True:
-        sharing = cohort.students.groupby(row_classes(cohort.targets)).transform("nunique")
-        cohort = cohort.without(sharing < k, f"fewer than {k} students share its targets")
-        pooled = pool_rare(context, open_values.loc[cohort.keys.index], cohort)
-        changed = held_back(context, cohort.keys, cohort.targets.join(pooled), list(cohort.targets))
-        if not changed.any():
-            return cohort, pooled
-        cohort = cohort.without(changed, f"held back until {k} changes since an earlier release have gathered")
+def _last_edition(context: ReleaseContext) -> LastEdition:
+    try:
+        prior = prior_releases.held_tables(context)
+    except prior_releases.Incomparable:  # The gates say so.
+        return LastEdition(context, None, PriorTables([]))
+    editions = (
+        release
+        for release in reversed(context.prior_releases)
+        if release.spec.name == context.spec.name and isinstance(release.spec.release, FeaturesOptions)
+    )
+    return LastEdition(context, next(editions, None), prior)
 
 
 def _censor(

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from campusgate.disclosure import CROSSWALK, DisclosedTable, Disclosure, Form
-from campusgate.gates.evidence import RealRowsEvidence
+from campusgate.gates.evidence import EditionEvidence
 from campusgate.kinds.features.options import FeaturesOptions
 
 TABLE = "features"
 
 
 @dataclass(kw_only=True)
-class FeaturesEvidence(RealRowsEvidence):
-    """Each table but `real` has the code of the outgoing row."""
+class FeaturesEvidence(EditionEvidence):
+    """Each of its own tables but `real` has the code of the outgoing row."""
 
     uncensored: pd.DataFrame
     uncensored_scores: pd.DataFrame  # the chance of each target, predicted out of fold from the uncensored features

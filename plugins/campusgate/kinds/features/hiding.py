@@ -8,7 +8,6 @@ from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.features.cohort import FeatureCohort
 from campusgate.kinds.features.groups import of_features
 from campusgate.kinds.features.open_columns import pool_rare
-from campusgate.kinds.features.options import FeaturesOptions
 
 MOST_LEFT_OUT = 0.05  # of the rows. Leaving out more failures than that would mislead, so the gate blocks instead.
 
@@ -19,7 +18,7 @@ def without_telling_rows(
     """For uncensored features: the cohort without the groups whose outcome would show, and its pooled attributes."""
     if cohort.keys.empty:
         return cohort, attributes
-    pooled = pool_rare(context, attributes, cohort)
+    pooled = pool_rare(context, attributes, cohort.targets, cohort.students)
     rows = pd.concat([cohort.features, pooled, cohort.targets], axis=1)
     unwanted = np.zeros(len(rows), dtype=bool)
     for grouping in of_features(context, rows, cohort.features):
@@ -39,8 +38,6 @@ def without_telling_columns(
 
     If no column would be left, all stay, for the gate to say why they cannot leave.
     """
-    if context.options(FeaturesOptions).method == "none":
-        return censored
     rows = pd.concat([censored, attributes, cohort.targets], axis=1)
     telling = {
         name

@@ -39,7 +39,9 @@ def open_columns(context: ReleaseContext, cohort: FeatureCohort) -> pd.DataFrame
     return open_values
 
 
-def pool_rare(context: ReleaseContext, open_values: pd.DataFrame, cohort: FeatureCohort) -> pd.DataFrame:
+def pool_rare(
+    context: ReleaseContext, open_values: pd.DataFrame, targets: pd.DataFrame, students: pd.Series
+) -> pd.DataFrame:
     """Blank the combinations that are too rare in some outcome, have only one, or in which nobody passed.
 
     Dropping those rows instead would erase small groups, and tell the outcome of the students who are left.
@@ -47,13 +49,13 @@ def pool_rare(context: ReleaseContext, open_values: pd.DataFrame, cohort: Featur
     if open_values.empty:
         return open_values
     combinations = pd.Series(row_classes(open_values), open_values.index)
-    classes = row_classes(cohort.targets)
+    classes = row_classes(targets)
     variety = min(2, classes.max() + 1)
-    targets = target_outcomes(cohort.targets, read_targets(context))
+    outcomes = target_outcomes(targets, read_targets(context))
     readings = read_columns(context, open_values)
 
     def too_rare(labels: pd.Series) -> pd.Series:
-        sizes = cohort.students.groupby([labels, classes]).nunique().groupby(level=0)
+        sizes = students.groupby([labels, classes]).nunique().groupby(level=0)
         return labels.map((sizes.min() < context.limits.k) | (sizes.size() < variety))
 
     def blanked(pooled: pd.Series) -> pd.DataFrame:
@@ -61,7 +63,7 @@ def pool_rare(context: ReleaseContext, open_values: pd.DataFrame, cohort: Featur
 
     pooled = too_rare(combinations)
     while True:
-        exposed = _exposed(blanked(pooled), targets, readings)
+        exposed = _exposed(blanked(pooled), outcomes, readings)
         if (exposed & ~pooled).any():
             pooled |= exposed
         elif (pooled & (exposed | too_rare(pooled))).any() and not pooled.all():

@@ -3,14 +3,15 @@
 import logging
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from campusgate.anonymity.differencing.matching import PriorTables, match
+from campusgate.anonymity.differencing.matching import PriorTables
 from campusgate.anonymity.differencing.released_table import ReleasedTable
 from campusgate.anonymity.groups import distinct
+from campusgate.anonymity.recoding.catching_up import levels_to_catch_up
 from campusgate.anonymity.recoding.editions import Fitter, past_of, rows_in
 from campusgate.anonymity.recoding.faithful import FaithfulSearch
 from campusgate.anonymity.recoding.fixed_labels import UNPLACED, levels_as_before
@@ -22,23 +23,22 @@ from campusgate.gates.candidate import CODE
 from campusgate.gates.context import PriorRelease, ReleaseContext
 from campusgate.gates.shared import prior_releases
 from campusgate.kinds.records import notes
-from campusgate.kinds.records.evidence import TABLE, RecordsEvidence, SavedRecoding, disclosure_with_ids
-from campusgate.kinds.records.next_edition import Edition, next_edition, says_the_same, without_csv_escapes
-from campusgate.kinds.records.opt_outs import KnownIds
+from campusgate.kinds.records.edition_rules import unsafe_rows
+from campusgate.kinds.records.evidence import TABLE, RecordsEvidence, SavedRecoding, disclosure_of
 from campusgate.kinds.records.options import RecordsOptions
 from campusgate.kinds.records.request import floor_for, lattice_for
 from campusgate.kinds.records.roster import find_hierarchies, population, select_roster
 from campusgate.leakage.assessment import Assessment
 from campusgate.releases.building.codes import codes_for
 from campusgate.releases.building.drafts import Draft
-from campusgate.releases.building.nothing_new import NothingNew
+from campusgate.releases.building.editions.last_edition import LastEdition, says_the_same, with_ids
+from campusgate.releases.building.editions.next_edition import Edition, next_edition
+from campusgate.releases.building.editions.wording import currency
 from campusgate.warehouse import sql
 from campusgate.warehouse.student_ids import comparable_ids
 
 log = logging.getLogger(__name__)
 
-# With more than this share of its rows outdated, or of today's missing, an edition's labels no longer suit it.
-MOST_BEHIND = 0.2
 AS_BEFORE = "it keeps the labels of the last edition"
 
 
@@ -54,25 +54,20 @@ class _Builder:
         self.roster = select_roster(context)
         roster = self.roster
         # Another spec's records are left for the gate to judge, unless this spec asks to be fitted to them.
-        self.fitted_to = [
+        fitted_to = [
             prior
             for prior in prior_releases.for_differencing(context)
             if self.options.fit_to_earlier
             or self._is_edition(prior)
             or not isinstance(prior.spec.release, RecordsOptions)
         ]
-        self.last_release: PriorRelease | None = None
-        self.saved = SavedRecoding()
+        last_release = None
         self.prior = PriorTables([])
         with suppress(prior_releases.Incomparable):  # The gates say so.
-            self.prior = prior_releases.held_tables(context, self.fitted_to)
-            self.last_release = next(filter(self._is_edition, reversed(self.fitted_to)), None)
-        stored_ids = None
-        if self.last_release:
-            evidence = RecordsEvidence.of(self.last_release.candidate)
-            self.saved = evidence.recoding
-            stored_ids = evidence.ids
-        self.ids = KnownIds(context, stored_ids)
+            self.prior = prior_releases.held_tables(context, fitted_to)
+            last_release = next(filter(self._is_edition, reversed(fitted_to)), None)
+        self.last = LastEdition(context, last_release, self.prior)
+        self.saved = RecordsEvidence.of(last_release.candidate).recoding if last_release else SavedRecoding()
         self.hierarchies = find_hierarchies(context, roster, self.saved.ladders)
         banded = {name: roster.sensitive[name].map(bands) for name, bands in self.hierarchies.bands.items()}
         self.sensitive = roster.sensitive.assign(**banded).astype("str")
@@ -85,10 +80,9 @@ class _Builder:
     def draft(self) -> Draft:
         roster = self.roster
         lattice = self.lattice
-        found, edition = self._brought_up_to_date() or self._recoded_afresh()
-        table = edition.table
-        if self._is_same_request() and self.last and says_the_same(table, self.last):
-            raise NothingNew(self.last.id, notes.nothing_new(self.last.id, self.context.limits.k))
+        found, table, outdated = self._brought_up_to_date() or self._recoded_afresh()
+        if self.last.table and says_the_same(table, self.last.table):
+            self.last.end_if_repeated()
         saved = SavedRecoding(
             ladders=self.hierarchies.builders,
             levels=dict(zip(lattice.columns, found.node, strict=True)) if found.node else {},
@@ -99,31 +93,26 @@ class _Builder:
             unlabelled=notes.lost_labels(lattice, found),
         )
         keys = table.keys.join(table.codes).drop_duplicates(CODE)
-        currency = [notes.currency(self.context, edition, found)] if self.last_release or found.held_back else []
+        how_current = (
+            [currency(self.context, outdated, found.held_back)] if self.last.release or found.held_back else []
+        )
         return Draft(
             summary=notes.summary(self.context, roster, table, saved),
             tables={TABLE: pd.concat([table.codes, table.rows], axis=1)},
             meanings=notes.meanings(roster, self.hierarchies, lattice, found),
             crosswalk=keys,
-            notes=[*notes.notes(self.context, lattice, found), *currency],
+            notes=[*notes.notes(self.context, lattice, found), *how_current],
             details=notes.details(self.context, self.hierarchies, roster, lattice, found),
-            disclosure=disclosure_with_ids(self.options),
+            disclosure=with_ids(disclosure_of(self.options)),
             evidence=RecordsEvidence(
                 keys=keys,
                 population=self._population(table, found),
                 unblurred=pd.concat([roster.students, roster.quasi_identifiers, roster.sensitive], axis=1),
                 recoding=saved,
-                ids=self.ids.of(table.students),
+                ids=self.last.ids.of(table.students),
+                withheld=self.last.withheld_values(keys["student_id"]).reset_index(),
             ),
         )
-
-    @cached_property
-    def last(self) -> ReleasedTable | None:
-        """The last edition, with its labels as they were built."""
-        if self.last_release is None:
-            return None
-        table = next(table for table in self.prior.tables if table.id == self.last_release.id)
-        return without_csv_escapes(table) if self.last_release.spec.release.format == "csv" else table
 
     @cached_property
     def codes(self) -> pd.Series:
@@ -151,41 +140,26 @@ class _Builder:
         same_name = prior.spec.name == self.context.spec.name
         return same_name and isinstance(then, RecordsOptions) and shape(then) == shape(self.options)
 
-    def _continues_last_edition(self) -> bool:
-        """Whether the last edition asked for the same rows in the same way, and went to this very recipient.
+    def _brought_up_to_date(self) -> tuple[Recoding, ReleasedTable, int] | None:
+        """The last edition with the changes that can be sent, and how many of its rows are outdated.
 
-        Only then does an outdated row tell nothing new.
+        None if the rows must be recoded afresh.
         """
-        if self.last_release is None:
-            return False
-        then = self.last_release.spec
-        aside = {"format", "fit_to_earlier", "hierarchies"}
-        same_options = then.release.model_dump(exclude=aside) == self.options.model_dump(exclude=aside)
-        return same_options and then.recipient in {self.context.spec.recipient, *self.context.recipient.formerly}
-
-    def _is_same_request(self) -> bool:
-        """Whether the same rows would make the same delivery as the last edition's."""
-        if self.last_release is None or not self._continues_last_edition():
-            return False
-        then = self.last_release.spec
-        now = self.context.spec
-        return (then.recipient, then.purpose, then.release.format) == (now.recipient, now.purpose, now.release.format)
-
-    def _brought_up_to_date(self) -> tuple[Recoding, Edition] | None:
-        """The last edition with the changes that can be sent, or None if the rows must be recoded afresh."""
         lattice = self.lattice
-        last = self.last
-        if last is None or not (lattice.size and self._continues_last_edition()) or set(last.keys) != set(self.keys):
+        last = self.last.table
+        if last is None or not (lattice.size and self.last.is_continued):
             return None
         levels = self._levels_as_before(last)
-        today = self._table_at(levels, codes=pd.Series(range(lattice.size)))
-        if match(replace(self.prior, tables=[last]), today).unmatched:
+        if not self.last.is_matched_with(self._table_at(levels)):
             return None
-        must_go = self.ids.may_have_opted_out(last.students)
-        edition = next_edition(self.context, today, last, must_go, self.prior, lattice.demands)
+        edition = self._edition_at(levels, last)
+        coarser = levels_to_catch_up(lattice, levels, edition.kept)
+        if not edition.is_too_far_behind and (coarser != levels).any():
+            caught_up = self._edition_at(coarser, last)
+            if caught_up.kept.sum() > edition.kept.sum():
+                levels, edition = coarser, caught_up
         kept = edition.kept
-        behind = max(1 - kept.mean(), edition.outdated / max(len(edition.table.rows), 1))
-        if behind > MOST_BEHIND or not lattice.spares_groups(kept):
+        if edition.is_too_far_behind or not lattice.spares_groups(kept):
             return None
         could_leave = lattice.settle(lattice.classes(levels), np.ones(lattice.size, dtype=bool), levels)
         found = replace(
@@ -195,8 +169,19 @@ class _Builder:
             held_back=int((could_leave & ~kept).sum()),
         )
         if says_the_same(edition.table, last) or self.constraint.passes_full_attack(found, self._assess):
-            return found, edition
+            return found, edition.table, edition.outdated
         return None
+
+    def _edition_at(self, levels: np.ndarray, last: ReleasedTable) -> Edition:
+        return next_edition(
+            self.context,
+            self._table_at(levels),
+            last,
+            self.prior,
+            must_go=self.last.ids.may_have_opted_out(last.students),
+            own_rules=partial(unsafe_rows, self.context, self.lattice.demands),
+            linked=self.options.link_rows,
+        )
 
     def _last_node(self) -> tuple[int, ...] | None:
         """The levels of the last edition, unless it was recoded locally."""
@@ -218,13 +203,13 @@ class _Builder:
                 levels[unplaced] = local_levels(labelled, self.search.floor, past)[unplaced]
         return levels
 
-    def _recoded_afresh(self) -> tuple[Recoding, Edition]:
+    def _recoded_afresh(self) -> tuple[Recoding, ReleasedTable, int]:
         """Where nothing meets the limits, every row is at the top, for the gates to say why."""
         lattice = self.lattice
         log.info("Searching for the least blurring of %s rows", f"{lattice.size:,}")
         found = self.constraint.search(self._search, self._assess) if lattice.size else None
         found = found or lattice.recoding(lattice.levels_at(lattice.top), np.ones(lattice.size, dtype=bool))
-        return found, Edition(self._table_at(found.levels, self.codes).only(found.kept), found.kept)
+        return found, self._table_at(found.levels, self.codes).only(found.kept), 0
 
     def _search(self, accept: Accept | None) -> Recoding | None:
         search = self.search
@@ -233,8 +218,8 @@ class _Builder:
         if fresh is None or not self.prior.tables:
             return fresh
         as_before = None
-        if self.last and local:
-            past = past_of(self.lattice, self.last, self.keys, self.sensitive)
+        if self.last.table and local:
+            past = past_of(self.lattice, self.last.table, self.keys, self.sensitive)
             as_before = best_local(search.labelled, search.floor, past)
         elif node := self._last_node():
             as_before = search.at(node)
@@ -269,8 +254,8 @@ class _Builder:
     def _rows(self, levels: np.ndarray) -> pd.DataFrame:
         return self.lattice.labels(levels).join(self.sensitive)
 
-    def _table_at(self, levels: np.ndarray, codes: pd.Series) -> ReleasedTable:
-        """All of today's rows, at these `levels`."""
+    def _table_at(self, levels: np.ndarray, codes: pd.Series | None = None) -> ReleasedTable:
+        """All of today's rows, at these `levels`. Without `codes` they are numbered."""
         bands = self.hierarchies.bands
         banded = {name: [(band, value) for value, band in bands[name].items()] for name in bands}
         return ReleasedTable(
@@ -278,7 +263,7 @@ class _Builder:
             rows=self._rows(levels),
             keys=self.keys,
             students=self.students,
-            codes=codes,
+            codes=pd.Series(range(self.lattice.size)) if codes is None else codes,
             outcomes=list(self.sensitive),
             quasi_identifiers=list(self.lattice.columns),
             covers=self.lattice.covers(levels) | banded,

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from campusgate.anonymity.recoding.hierarchy_builders import HierarchyBuilder
 from campusgate.disclosure import CROSSWALK, DisclosedTable, Disclosure, Form
-from campusgate.gates.evidence import RealRowsEvidence
+from campusgate.gates.evidence import EditionEvidence
 from campusgate.gates.shared.prior_releases import GENERALISATIONS_FORMAT
 from campusgate.kinds.records.options import RecordsOptions
 
@@ -28,17 +28,10 @@ class SavedRecoding(BaseModel):
 
 
 @dataclass(kw_only=True)
-class RecordsEvidence(RealRowsEvidence):
+class RecordsEvidence(EditionEvidence):
     population: pd.DataFrame  # by code, how many students of the snapshot its labels would fit
     unblurred: pd.DataFrame  # student_id and the listed columns, before generalisation and suppression
     recoding: SavedRecoding
-    ids: pd.DataFrame | None  # each student, with a keyed hash of each of their ids; version 0.1.0 kept none
-
-
-def disclosure_with_ids(options: RecordsOptions) -> Disclosure:
-    """`disclosure_of`, for a release whose evidence has `ids`, which its next edition reads."""
-    disclosure = disclosure_of(options)
-    return disclosure.model_copy(update={"read_later": [*disclosure.read_later, RecordsEvidence.path("ids")]})
 
 
 def disclosure_of(options: RecordsOptions) -> Disclosure:

@@ -12,7 +12,6 @@ from campusgate.anonymity.recoding.lattice import Lattice, Recoding
 from campusgate.anonymity.recoding.representation import LABELLED_SHARE, ROUNDING
 from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.records.evidence import SavedRecoding
-from campusgate.kinds.records.next_edition import Edition
 from campusgate.kinds.records.roster import Hierarchies, Roster
 from campusgate.leakage.groups import find_groups
 from campusgate.reports.blocks import Block, Note, Table, students
@@ -58,30 +57,6 @@ def lost_labels(lattice: Lattice, found: Recoding) -> list[str]:
     return names
 
 
-def currency(context: ReleaseContext, edition: Edition, found: Recoding) -> str:
-    """How current an edition is. Counts are given only as bounds, since an exact one would show a single change."""
-    k = context.limits.k
-
-    def fewer_than(count: int) -> str:
-        return f"fewer than {(count // k + 1) * k:,}"
-
-    return (
-        f"This file follows the exports read on {context.snapshot.manifest.created:%Y-%m-%d}. Changes since an earlier "
-        f"release are held back until {k} have gathered among students who look alike. Of its rows, "
-        f"{fewer_than(edition.outdated)} have since been corrected or have left the exports, and are sent as they "
-        f"were; {fewer_than(found.held_back)} other rows are waiting to be sent. So a student's presence or absence "
-        "does not show whether they have left."
-    )
-
-
-def nothing_new(last_edition: str, k: int) -> str:
-    """Why a run ends without a file."""
-    return (
-        f"The recipient has {last_edition}, and too little has changed since then to send another edition. Changes "
-        f"are held back until {k} have gathered among students who look alike."
-    )
-
-
 def meanings(roster: Roster, hierarchies: Hierarchies, lattice: Lattice, found: Recoding) -> dict[str, str]:
     """For each listed column, the form in which it leaves."""
     quasi_identifiers = {name: _form(lattice, found, name) for name in lattice.columns}
@@ -97,7 +72,7 @@ def notes(context: ReleaseContext, lattice: Lattice, found: Recoding) -> list[st
         said.append("Some rows were left out, unusual ones above all, so totals are a little lower than the true ones.")
     if lattice.outcomes:
         said.append("Groups that are too small, or whose results are too alike, are merged with others or left out.")
-    if lattice.repeated:
+    if lattice.privacy.repeated:
         said.append("A student's rows share one code." if lattice.linked else "Each row has its own code.")
     if context.recipient.linkable:
         said.append(

@@ -4,7 +4,8 @@ import pandas as pd
 
 from campusgate.anonymity.identifying import BIRTH_HEADER, words
 from campusgate.anonymity.recoding.hierarchy_builders import Dates
-from campusgate.anonymity.recoding.lattice import Demands, Lattice, Node
+from campusgate.anonymity.recoding.lattice import Lattice, Node
+from campusgate.anonymity.recoding.privacy_model import Demands
 from campusgate.errors import BadInput
 from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.records.options import RecordsOptions

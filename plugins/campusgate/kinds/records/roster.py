@@ -12,7 +12,7 @@ from campusgate.anonymity.recoding.hierarchy_builders import (
     hierarchy_from,
     sensitive_bands,
 )
-from campusgate.anonymity.recoding.lattice import QuasiIdentifier
+from campusgate.anonymity.recoding.quasi_identifier import QuasiIdentifier
 from campusgate.anonymity.recoding.recoder import covering
 from campusgate.config.hierarchy import Hierarchy, read_hierarchy
 from campusgate.errors import BadInput
@@ -64,8 +64,12 @@ def select_roster(context: ReleaseContext) -> Roster:
             )
         aliases = {name: f"c{at}" for at, name in enumerate(options.listed)}
         everyone = connection.sql(context.row_query(table).everyone(connection, aliases))
-        cells = ", ".join(map(_as_text, everyone.columns, map(str, everyone.types)))
-        rows = everyone.project(cells).order("ALL").df()
+        texts = [
+            f"{sql.number_as_text(name) if kind.id == 'double' else f'{name}::VARCHAR'} AS {name}"
+            for name, kind in zip(everyone.columns, everyone.types, strict=True)
+            if name != CHOSEN
+        ]
+        rows = everyone.project(f"* REPLACE ({', '.join(texts)})").order("ALL").df()
         withheld = context.withheld_values(connection)
         equity = selection.attributes(connection, context.policy.equity)
     chosen = rows.pop(CHOSEN).to_numpy(dtype=bool)
@@ -153,13 +157,3 @@ def population(roster: Roster, hierarchies: Hierarchies, levels: np.ndarray) -> 
 def _one_spelling(table: pd.DataFrame) -> pd.DataFrame:
     """`Fail` and `FAIL` would pass for two outcomes, and would split a group."""
     return pd.DataFrame({name: spelled_alike(column) for name, column in table.items()}, index=table.index)
-
-
-def _as_text(column: str, kind: str) -> str:
-    """SQL for a column as text, with no `.0` on whole numbers."""
-    if column == CHOSEN:
-        return column
-    text = f"{column}::VARCHAR"
-    if kind == "DOUBLE":
-        text = rf"regexp_replace({text}, '\.0$', '')"
-    return f"{text} AS {column}"

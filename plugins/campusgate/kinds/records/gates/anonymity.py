@@ -4,7 +4,7 @@ import pandas as pd
 
 from campusgate.anonymity.blocks import PATHWAYS, share
 from campusgate.anonymity.measures import Diversity, Measures
-from campusgate.anonymity.recoding.lattice import ROUNDING
+from campusgate.anonymity.recoding.representation import ROUNDING
 from campusgate.config.remedies import one_of
 from campusgate.disclosure import Form
 from campusgate.gates.anonymity import AnonymityCheck

@@ -5,7 +5,7 @@ An *owner* is what changes as a whole: a row, or a student whose rows are linked
 is safe both by itself and beside everything that the recipient has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import IntEnum
 
@@ -16,9 +16,11 @@ from campusgate.anonymity.differencing.comparison import TableComparison
 from campusgate.anonymity.differencing.matching import PriorTables
 from campusgate.anonymity.differencing.released_table import ReleasedTable
 from campusgate.anonymity.groups import combined, distinct
-from campusgate.anonymity.recoding.lattice import Lattice
 
 ABSENT = -1
+
+# From a mask of the rows that are sent, marks those that would break a rule of the file by itself.
+Unsafe = Callable[[np.ndarray], np.ndarray]
 
 
 class _Step(IntEnum):
@@ -34,18 +36,25 @@ class _Step(IntEnum):
 class Changes:
     """`versions` holds the last edition's rows, marked by `is_old`, and today's under the same labels.
 
-    `lattice` is of those same rows, and `owners` numbers their owners. The old rows that `must_go` are never sent.
+    `owners` numbers the rows' owners. The old rows that `must_go` are never sent.
     """
 
     def __init__(
-        self, versions: ReleasedTable, lattice: Lattice, owners: np.ndarray, is_old: np.ndarray, must_go: np.ndarray
+        self,
+        versions: ReleasedTable,
+        unsafe: Unsafe,
+        k: int,
+        *,
+        owners: np.ndarray,
+        is_old: np.ndarray,
+        must_go: np.ndarray,
     ) -> None:
         self.versions = versions
-        self.lattice = lattice
-        self.k = lattice.demands.k
+        self.unsafe = unsafe
+        self.k = k
         self.owners = owners
         self.is_old = is_old
-        self.classes = replace(versions, codes=pd.Series(owners * 2 + is_old)).classes
+        self.classes = replace(versions, codes=pd.Series(owners * 2 + is_old), classes_are_known=True).classes
         self.class_count = int(self.classes.max()) + 1
         # These have an entry for each owner.
         self.old_class = self._by_owner(self.classes, is_old)
@@ -115,8 +124,7 @@ class Changes:
 
     def _unsafe(self, sent: np.ndarray) -> np.ndarray | None:
         """The rows that miss a demand in a file of those that are `sent`, or None if there are none."""
-        lattice = self.lattice
-        unsafe = sent & ~lattice.settle(lattice.classes(lattice.top), sent, lattice.top)
+        unsafe = self.unsafe(sent)
         return np.flatnonzero(unsafe) if unsafe.any() else None
 
     def _exposing(self, sent: np.ndarray, priors: Sequence[PriorTables]) -> np.ndarray | None:
