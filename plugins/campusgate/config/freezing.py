@@ -5,6 +5,7 @@ which has a meaning of its own: only a stated limit overrides another, and only 
 """
 
 import json
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from campusgate.config import original_defaults
@@ -33,6 +34,7 @@ def read_spec(content: bytes | str) -> Spec:
     return _restored(Spec, stored["stated"], stored["resolved"])
 
 
+@lru_cache(maxsize=16)  # Years of releases share a few policies, and `verify` reads that of each.
 def read_policy(content: bytes | str) -> Policy:
     """The policy in a release's `policy.json`, with the defaults of the day on which it was stored."""
     stored = json.loads(content)

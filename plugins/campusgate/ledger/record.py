@@ -46,12 +46,12 @@ class Record:
 
     entries: list[Entry[Event]]
 
-    @property
+    @cached_property
     def id(self) -> str:
         """The release's id."""
         return self.entries[0].release
 
-    @property
+    @cached_property
     def request(self) -> Requested:
         """The event with which every release begins."""
         return cast(Requested, self.entries[0].details)
@@ -190,7 +190,7 @@ class Record:
             if attempt.seq not in given_up or (found and attempt.details.manifest == found.manifest)
         ]
 
-    @property
+    @cached_property
     def may_have_left(self) -> bool:
         """Whether the recipient must be taken to have the files."""
         return bool(self.attempts)

@@ -177,7 +177,7 @@ def verify_approval(release: Release, record: Record, records: Records) -> None:
         basis = records.by_id.get(basis_id)
         if basis is None or basis_id != (standing.release if standing else record.id):
             raise Refused(f"Entry {delivery.seq}, a delivery of {record.id}, does not name its approval.")
-        basis_release = Release(basis.id, release.workspace)
+        basis_release = Release(basis.id, release.workspace) if standing else release
         votes = [
             entry
             for entry in basis.all(Voted)

@@ -14,10 +14,9 @@ def names_of(recipient: str, policy: Policy, deliveries: Sequence[Record]) -> se
     A former name that a delivery recorded goes on counting when the policy no longer lists it.
     """
     names = {recipient, *policy.recipient_once_named(recipient).formerly}
+    renamed = [record.request for record in deliveries if record.request.formerly]
     while True:
-        recorded = {
-            former for record in deliveries if record.request.recipient in names for former in record.request.formerly
-        }
+        recorded = {former for request in renamed if request.recipient in names for former in request.formerly}
         if recorded <= names:
             return names
         names |= recorded
@@ -30,12 +29,14 @@ def prior_releases_of(recipient: str, policy: Policy, deliveries: Sequence[Recor
     """
     names = names_of(recipient, policy, deliveries)
     terms = policy.recipient_once_named(recipient)
+    own_folder = str(terms.destination).rstrip("/")
+    served = {record.request.recipient for record in deliveries}
+    public_now = {name for name in served if terms.public or policy.recipient_once_named(name).public}
 
     def can_reach(record: Record) -> bool:
         sent_to = record.request.recipient
-        folder = record.attempts[0].details.location.rpartition("/")[0]
-        same = sent_to in names or folder == str(terms.destination).rstrip("/")
-        public = terms.public or policy.recipient_once_named(sent_to).public or record.request.public
+        same = sent_to in names or record.attempts[0].details.location.rpartition("/")[0] == own_folder
+        public = sent_to in public_now or record.request.public
         return same or public
 
     return [record for record in deliveries if can_reach(record)]
@@ -49,7 +50,9 @@ def possible_former_names(
     A recipient that was sent something while the policy listed both, or before the other's last delivery, is not
     that other one.
     """
-    accounted_for = set(policy.retired_recipients)
+    accounted_for = {*policy.recipients, *policy.retired_recipients}
+    if all(record.request.recipient in accounted_for for record in deliveries):
+        return []
     for name in [*policy.recipients, *policy.retired_recipients]:
         accounted_for |= names_of(name, policy, deliveries)
     names = names_of(recipient, policy, deliveries)
