@@ -16,8 +16,8 @@ from campusgate.warehouse.student_ids import comparable_ids
 class BalancedEvidence(Evidence):
     """Both outlive a purge. A copy with `epsilon` has neither."""
 
-    fingerprints: pd.DataFrame | None = None  # a row for each student: the `fingerprint` of their id and of each column
-    closely_matched: pd.DataFrame | None = None  # each `column` of declared models whose masking had to be cut
+    fingerprints: pd.DataFrame | None  # a row for each student: the `fingerprint` of their id and of each column
+    closely_matched: pd.DataFrame | None  # each `column` of declared models whose masking had to be cut
 
     @classmethod
     def paths(cls) -> list[str]:

@@ -42,7 +42,9 @@ def build(context: ReleaseContext) -> Draft:
         meanings=_meanings(context, list(real.columns)),
         crosswalk=no_rows(CODE, STUDENT),
         disclosure=disclosure_of(options),
-        evidence=SyntheticEvidence(real=real.assign(**{FOLD: 0}), controls=None, fingerprints=fingerprints),
+        evidence=SyntheticEvidence(
+            real=real.assign(**{FOLD: 0}), controls=None, fingerprints=fingerprints, closely_matched=None
+        ),
         notes=wording.notes(context.limits.k, options.epsilon, options.delta, options.table != "students"),
     )
     if len(students) < max(FEWEST_REAL, 3 * context.limits.k):
