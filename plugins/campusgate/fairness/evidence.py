@@ -54,8 +54,10 @@ def gap_tables(audit: FairnessAudit, uncensored: FairnessAudit | None = None) ->
     return blocks
 
 
-def comparison_blocks(comparison: ModelComparison, outcome: str) -> list[Block]:
-    """A report's section that compares the models' accuracy and fairness."""
+def comparison_blocks(
+    comparison: ModelComparison, outcome: str, meanings: Mapping[str, str] | None = None
+) -> list[Block]:
+    """A report's section that compares the models. `meanings` explains any features that the user did not name."""
     unseen = "courses and students" if comparison.courses > 1 else "students (there is only one course)"
     accuracy = Table(
         title=f"Five models of {outcome}, tested on {unseen} that they were not trained on",
@@ -66,10 +68,11 @@ def comparison_blocks(comparison: ModelComparison, outcome: str) -> list[Block]:
         ],
     )
     largest = list(comparison.coefficients.items())[:MOST_COEFFICIENTS]
+    explained = {name: f"{name}: {meaning}" for name, meaning in (meanings or {}).items()}
     coefficients = Table(
         title="The largest coefficients of the logistic regression, for one standard deviation (of logged numbers)",
         header=["Feature", "Coefficient", "Multiplies the odds by"],
-        rows=[[name, f"{weight:+.3f}", f"{np.exp(weight):.2f}"] for name, weight in largest],
+        rows=[[explained.get(name, name), f"{weight:+.3f}", f"{np.exp(weight):.2f}"] for name, weight in largest],
     )
     return [Note(text=recommendation(comparison)), accuracy, grid(comparison.audits), coefficients]
 

@@ -27,6 +27,7 @@ def earlier_attempts(release: Release) -> list[Attempt]:
 
     They are those to the same recipient about any of the same students, whatever their names and files, and those
     under the same name or from the same exports. Students who cannot be compared are taken to be the same.
+    A release that was approved and sent is no attempt.
     """
     record = release.record
     snapshot = record.require(Ingested).snapshot
@@ -34,12 +35,10 @@ def earlier_attempts(release: Release) -> list[Attempt]:
     students = _students(release)
     attempts = []
     for other in release.ledger.records():
-        if other.entries[0].seq >= record.entries[0].seq:
+        if other.entries[0].seq >= record.entries[0].seq or other.delivered_to:
             continue
         same_recipient = other.request.recipient in recipient_names
         same_name = other.request.name == record.request.name
-        if same_name and same_recipient and other.delivered_to:
-            continue  # an edition that was approved and sent
         same_exports = other.snapshot == snapshot
         if same_recipient or same_name or same_exports:
             in_common = _in_common(students, _students(Release(other.id, release.workspace)))

@@ -22,7 +22,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(image=_image, plain=_plain, count="{:,}".format, figure=figure, in_unit=in_unit)
+    environment.filters.update(image=_image, plain=_plain, count="{:,}".format, figure=figure)
+    environment.filters.update(in_unit=in_unit, measure_name=measure_name)
     return environment
 
 
@@ -44,6 +45,11 @@ def in_unit(value: float | None, gate: str) -> str:
         case "fairness" | "necessity":
             return f"{100 * value:.1f} points"
     return figure(value)
+
+
+def measure_name(measure: str, gate: str) -> str:
+    """What a gate's figure is, once `in_unit` has converted it."""
+    return "How often the best guess is right" if gate == "inference" else measure
 
 
 def _image(svg: str) -> str:

@@ -159,7 +159,7 @@ def _censor(
     draft.meanings |= {name: f"{meanings.get(name, name)}; the mean of the student's cell" for name in released}
     draft.notes += censor_notes.guarantees(censor)
     draft.notes += censor_notes.cautions(list(released), list(cohort.targets), list(open_values))
-    draft.details += censor_notes.details(censor, sample)
+    draft.details += censor_notes.details(censor, sample, meanings)
     evidence.censor = saving.dumps(censor)
     evidence.trained_on = draft.crosswalk.loc[~censor.unseen_, [CODE]]
     scored = isinstance(censor, CertifiedCensor) and not options.censor

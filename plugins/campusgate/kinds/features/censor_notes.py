@@ -1,11 +1,13 @@
 """What the data sheet and the report say about a fitted censor."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from campusgate.censoring.censor import Censor, Sample
 from campusgate.censoring.selection import SelectionCensor
 from campusgate.leakage.ceiling import accuracy
-from campusgate.reports.blocks import Block, Note, Table
+from campusgate.reports.blocks import Block, Table
 
 
 def guarantees(censor: Censor) -> list[str]:
@@ -53,22 +55,27 @@ def cautions(columns: list[str], targets: list[str], attributes: list[str]) -> l
     return notes
 
 
-def details(censor: Censor, sample: Sample) -> list[Block]:
-    """The report's account of what the fitted `censor` did to `sample`."""
+def details(censor: Censor, sample: Sample, meanings: Mapping[str, str]) -> list[Block]:
+    """The report's account of what the fitted `censor` did to `sample`, whose features have these `meanings`."""
     blocks: list[Block] = [_outcomes_revealed(censor, sample)]
     if isinstance(censor, SelectionCensor):
+        source_of = censor.scaler_.source_of
         rows = [
             [
-                name if name in censor.selected_ else censor.scaler_.source_of(name),
+                name if name in censor.selected_ else source_of(name),
+                meanings.get(source_of(name), ""),
                 f"{share:.0%}",
                 "yes" if name in censor.selected_ else "no",
             ]
             for name, share in censor.stability_.items()
         ]
         title = f"Features chosen over {censor.runs} runs with different seeds"
-        blocks.append(Table(title=title, header=["Feature", "Runs that chose it", "Released"], rows=rows))
+        blocks.append(Table(title=title, header=["Feature", "Meaning", "Runs that chose it", "Released"], rows=rows))
         if censor.unneeded_:
-            blocks.append(Note(text=f"For these targets you need not collect: {', '.join(censor.unneeded_)}."))
+            unneeded = [[name, meanings.get(name, "")] for name in censor.unneeded_]
+            blocks.append(
+                Table(title="What you need not collect for these targets", header=["Feature", "Meaning"], rows=unneeded)
+            )
     return blocks
 
 

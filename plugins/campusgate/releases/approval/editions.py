@@ -7,7 +7,7 @@ from typing import Any
 from campusgate.ledger import Record
 from campusgate.ledger.events import Built
 from campusgate.releases.release import Release
-from campusgate.reports.pages import figure
+from campusgate.reports.pages import in_unit
 
 ABSENT = "not set"
 SENT = "sent"
@@ -68,7 +68,7 @@ def _facts(release: Release) -> dict[str, str]:
             facts |= {f"Column {column.name} of {table}": SENT for column in file.columns}
     for name, gate in record.gates.items():
         if gate.verdict:
-            value = "" if gate.value is None else f", {figure(gate.value)}"
+            value = "" if gate.value is None else f", {in_unit(gate.value, name)}"
             facts[f"{name.capitalize()} gate"] = gate.verdict + value
     if snapshot := record.snapshot:
         facts["Exports (fingerprint)"] = snapshot[:8]

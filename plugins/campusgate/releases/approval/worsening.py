@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from campusgate.gates.result import GateResult
-from campusgate.reports.pages import figure
+from campusgate.reports.pages import in_unit, measure_name
 
 MARKED_SHARE = 0.2  # of a figure's scale: a smaller move is never marked
 MARKED_AT_LEAST = 0.05  # for a figure with no limit, whose scale may be close to zero
@@ -33,10 +33,10 @@ def _worsening(before: GateResult | None, now: GateResult) -> str | None:
     if before is None or before.value is None or now.value is None:
         return None
     if _has_moved_markedly(before, now, before.value, now.value):
-        return (
-            f"The {now.name} gate's figure has moved markedly, from {figure(before.value)} to {figure(now.value)} "
-            f"({now.measure[:1].lower()}{now.measure[1:]})."
-        )
+        was, has_become = in_unit(before.value, now.name), in_unit(now.value, now.name)
+        measure = measure_name(now.measure, now.name)
+        measure = measure[:1].lower() + measure[1:]
+        return f"The {now.name} gate's figure has moved markedly, from {was} to {has_become} ({measure})."
     return None
 
 

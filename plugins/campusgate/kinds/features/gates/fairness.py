@@ -67,7 +67,11 @@ def check(context: ReleaseContext) -> GateResult:
         details += audit_blocks(audits[target], model, target, uncensored)
         if options.fairness.compare_models and 0 < usual < 1:
             courses = keys.get("course", np.zeros(len(keys)))
-            details += comparison_blocks(compare_models(features, outcome, courses, students, auditor, seed), target)
+            meanings = {
+                column.name: column.meaning for file in context.candidate.contents.files for column in file.columns
+            }
+            comparison = compare_models(features, outcome, courses, students, auditor, seed)
+            details += comparison_blocks(comparison, target, meanings)
     return verdict(audits, details)
 
 
