@@ -139,7 +139,7 @@ def test_the_page_says_what_changed_since_the_last_edition(pages, institution, r
     assert "Nothing has been delivered under this name" in pages.get("ben", f"releases/{release.id}").text
     institution.publish(release)
     second = institution.run(institution.sources(students=roster.head(1100)), FEATURES, limits={"k": 12})
-    page = re.sub(r"<[^>]+>", " ", pages.get("ben", f"releases/{second.id}").text.partition("<article>")[0])
+    page = re.sub(r"<[^>]+>", " ", pages.get("ben", f"releases/{second.id}").text.partition("<article")[0])
     page = " ".join(page.split())
     assert f"Compared with {release.id}" in page
     assert "Limits: k was 10 and is now 12" in page
@@ -191,7 +191,7 @@ def test_the_audit_is_filtered_linked_and_downloaded(pages, institution, release
 
     link = f'href="/campusgate/releases/{release.id}"'
     assert link in audit(recipient="lab", student="S000007").text
-    assert link not in audit(student="S999999").text
+    assert all("Unknown student" in audit(student="S999999", **how).text for how in ({}, {"download": "true"}))
     assert link not in audit(until="2020-01-01").text
     assert [audit(recipient="other").status_code, audit(student=" ").status_code] == [409, 409]
     assert audit(token="").status_code == 403

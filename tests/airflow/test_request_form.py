@@ -74,9 +74,9 @@ def site(pages, institution, roster, monkeypatch):  # noqa: F811
 
 @pytest.mark.slow
 def test_a_blocked_request_is_changed_and_delivered_after_two_votes(site, institution):
-    few = {"where_1": "room", "where_1.values": "R1"}
+    few = {"where.typed.room": "R1"}
     blocked = site.release(few)
-    assert site.pages.get("zoe", f"releases/{blocked.id}").headers["refresh"] == "5"
+    assert site.pages.get("zoe", f"releases/{blocked.id}").headers["refresh"] == "2"
     site.work()
     assert blocked.state == "blocked"
     assert "Change it and ask again" in site.pages.get("zoe", f"releases/{blocked.id}").text
@@ -88,7 +88,7 @@ def test_a_blocked_request_is_changed_and_delivered_after_two_votes(site, instit
 
     release = site.release({})
     site.work()
-    assert "refresh" not in site.pages.get("zoe", f"releases/{release.id}").headers
+    assert "refresh" not in site.pages.get("ben", f"releases/{release.id}").headers
     own, reviewers = (site.pages.get(user, f"releases/{release.id}").text for user in ("zoe", "ben"))
     assert "1,200" in reviewers and "1,200" not in own and "Anonymity" in own
     for reviewer in ("ben", "cai"):
@@ -116,11 +116,15 @@ def test_a_form_reaches_only_what_is_offered(site, institution):
         {"kind": "other"},
         {"variant": "../students"},
         {"table_1.by": ["advisor"]},
-        {"where_1": "student_id", "where_1.values": "S000001"},
+        {"where.typed.student_id": "S000001"},
+        {"where.listed.gender": "F' OR true --"},
+        {"where.typed.gender": "F"},
         {"response": "passed", "terms": ["effort` + `advisor"]},
         {"purpose": " "},
+        {"where.to.effort": "three"},
     ):
         assert site.ask(forged).status_code == 409, forged
+    assert "“Passed” is both under “Count students by” and" in site.ask({"table_1.by": "passed"}).text
     assert (site.runs, Ledger(institution.workspace).records()) == ([], [])
 
     spec = site.release({"requester": "ana", "name": "study", "sources": "other.csv", "schedule": "@daily"}).spec
@@ -148,7 +152,7 @@ def test_a_request_is_made_once_and_can_be_saved_and_withdrawn(site, tmp_path):
 def test_each_kind_makes_a_spec_that_copies_back_whole(site, institution):
     service = RequestService(institution.workspace, "zoe")
     asked = {
-        "statistics": {"response": ["passed"], "terms": ["effort"], "where_1": ["effort"], "where_1.from": ["1"]},
+        "statistics": {"response": ["passed"], "terms": ["effort"], "where.from.effort": ["1"]},
         "records": {"quasi_identifiers": ["effort"], "sensitive": ["passed"]},
         "features": {"target": ["passed"], "columns": ["effort"]},
         "extract": {"tables.students": ["effort"]},
@@ -169,4 +173,40 @@ def test_a_run_that_is_started_by_hand_has_no_release(site):
 
     site.release({})
     with pytest.raises(AirflowFailException, match="No request belongs"):
-        request_dag().get_task("ingest").execute({"run_id": "manual", "dag_run": SimpleNamespace(conf=CHOSEN)})
+        request_dag().get_task("check").execute({"run_id": "manual", "dag_run": SimpleNamespace(conf=CHOSEN)})
+
+
+def test_the_form_lists_only_values_that_many_students_have(site):
+    form = site.form()
+    assert 'name="where.listed.gender" value="F"' in form and 'name="where.typed.room"' in form
+    assert not re.search(r'value="R\d', form)
+    assert site.release({"where.listed.gender": "F"}).spec.release.where == {"gender": ["F"]}
+
+
+def test_conditions_that_choose_one_student_or_none_are_blocked_alike(site, roster):
+    """Otherwise the two pages would tell whether the one woman in room R0 passed."""
+    seen = []
+    for passed in ("0", "1"):
+        release = site.release({"where.typed.room": "R0", "where.listed.gender": "F", "where.listed.passed": passed})
+        site.work()
+        assert release.state == "blocked"
+        page = site.pages.get("zoe", f"releases/{release.id}").text
+        seen.append(re.sub(rf"{release.id}|[\d:]+ UTC|passed is \d", "", page))
+    assert seen[0] == seen[1] and "under “Which students?”" in seen[0]
+
+
+@pytest.mark.slow
+def test_neither_a_requester_nor_a_log_learns_what_a_blocking_gate_found(site, institution, roster, caplog):
+    from airflow.sdk.exceptions import AirflowFailException
+
+    from campusgate.airflow.requests import request_dag
+
+    institution.sources(students=roster.assign(passed=roster["passed"].where(roster["effort"] > 0, 0)))
+    asked = {"kind": "records", "quasi_identifiers": "effort", "sensitive": "passed", "where.listed.effort": "0"}
+    release = site.release(asked | {"table_1.by": [], "table_1.rate": []})
+    with pytest.raises(AirflowFailException) as failure:
+        request_dag().get_task("check").execute({"run_id": site.runs[-1]})
+    assert "nobody passed" in site.pages.get("ben", f"releases/{release.id}").text
+    own = [site.pages.get("zoe", f"releases/{release.id}{path}").text for path in ("", "/copy")]
+    assert all("What to change" in page for page in own)
+    assert not any("nobody passed" in text for text in [*own, caplog.text, str(failure.value)])

@@ -169,5 +169,5 @@ def test_the_operator_fails_on_a_proven_gap_and_returns_no_rates(scores, save, t
     returned = fair.execute({"run_id": "../one"})
     assert set(returned) == {"verdict", "finding", "report"}
     assert Path(returned["report"]).parent == tmp_path / "home" / "audits" and Path(returned["report"]).exists()
-    with pytest.raises(AirflowFailException, match="proven gap"):
+    with pytest.raises(AirflowFailException, match=r"^flag: (wide )?gap\. Report: \S+$"):
         unfair.execute({"run_id": "one"})

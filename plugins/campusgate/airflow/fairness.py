@@ -62,7 +62,8 @@ class FairnessAuditOperator(BaseOperator):
             report = self._report_path(context["run_id"])
             answer.write_report(report)
         result = answer.result
-        message = f"{result.verdict}: {result.summary} {' '.join(answer.notes)} Report: {report}"
+        # The summary has groups' figures, and any user of Airflow may read a log.
+        message = f"{result.verdict}: {answer.audit.finding.value}. Report: {report}"
         failing = {"gap": answer.audit.finding.proven, "flag": not answer.audit.finding.passes, "never": False}
         if failing[self.fail_on]:
             raise AirflowFailException(message)

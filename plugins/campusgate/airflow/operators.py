@@ -46,6 +46,7 @@ class StageOperator(BaseOperator):
 
     def execute(self, context: Context) -> Any:
         from campusgate.airflow.requester_notices import tell_requesters
+        from campusgate.releases.release import RefusedByGates
 
         with as_task():
             release = self._release(self.run_key(context))
@@ -53,6 +54,8 @@ class StageOperator(BaseOperator):
             self._record_trigger(release, context)
             try:
                 return self.run_stage(release, context)
+            except RefusedByGates:
+                raise Refused(_outcome(release)) from None
             finally:
                 tell_requesters(release, context)
 
@@ -99,10 +102,18 @@ class StageOperator(BaseOperator):
         return stage_lineage(release, self.reads, self.writes)
 
 
+def _outcome(release: "Release") -> str:
+    """The status and the link, which is all that a log says: any user of Airflow may read it, unlike the page."""
+    from campusgate import releases
+    from campusgate.airflow.notices import page_url
+
+    return f"Release {release.id}: {releases.status_of(release).label}. See {page_url(release.id)}"
+
+
 def _skip_if_nothing_new(release: "Release") -> None:
     """Airflow then skips the tasks that follow, so that nobody is asked to vote and the DAG run succeeds."""
-    if why := release.record.why_nothing_new:
-        raise AirflowSkipException(f"Release {release.id} has nothing new yet. {why}")
+    if release.record.why_nothing_new:
+        raise AirflowSkipException(_outcome(release))
 
 
 def _record_resumption(release: "Release") -> None:
@@ -138,6 +149,7 @@ class GateOperator(StageOperator):
 
     def run_stage(self, release: "Release", context: Context) -> str | None:
         from campusgate import releases
+        from campusgate.airflow.notices import page_url
 
         if self.gate not in release.gate_names and self.gate in release.spec.release.gates:
             self.log.info("This release was requested before its kind had the %s gate", self.gate)
@@ -146,9 +158,10 @@ class GateOperator(StageOperator):
         if result is None:
             self.log.info("This release has nothing for the %s gate to judge", self.gate)
             return None
+        verdict = f"{result.name}: {result.verdict}. See {page_url(release.id)}"
         if result.blocks:
-            raise Refused(f"{result.name}: {result.verdict}. {result.summary} {result.remedy}")
-        self.log.info("%s: %s. %s", result.name, result.verdict, result.summary)
+            raise Refused(verdict)
+        self.log.info("%s", verdict)
         return result.verdict
 
 
@@ -159,19 +172,22 @@ class SubmitOperator(StageOperator):
         super().__init__(trigger_rule=trigger_rule, **kwargs)
 
     def run_stage(self, release: "Release", context: Context) -> str:
-        from campusgate import releases
         from campusgate.airflow.notices import page_url
 
+        self._submit(release)
         _skip_if_nothing_new(release)
+        if release.state == "blocked":
+            raise Refused(_outcome(release))
+        self.log.info("%s", _outcome(release))
+        return page_url(release.id)
+
+    def _submit(self, release: "Release") -> None:
+        from campusgate import releases
+
         if release.state == "checking" and release.disclosure:
             for gate in self._gates_without_a_task(release):
                 releases.check(release, gate)
         releases.submit(release)
-        if release.state == "blocked":
-            why = f"{release.record.error or 'The report says why.'} See {page_url(release.id)}"
-            raise Refused(f"Release {release.id} is blocked. {why}")
-        self.log.info("Report: %s", page_url(release.id))
-        return page_url(release.id)
 
     def _gates_without_a_task(self, release: "Release") -> list[str]:
         """Such as those that the policy adds: a DAG is parsed without the policy."""
@@ -190,8 +206,7 @@ class AwaitApprovalOperator(StageOperator):
         self.poll_seconds = poll_seconds
 
     def run_stage(self, release: "Release", context: Context) -> None:
-        from campusgate import releases
-        from campusgate.airflow.notices import RETRY_SECONDS, page_url, tell_reviewers
+        from campusgate.airflow.notices import RETRY_SECONDS, tell_reviewers
         from campusgate.airflow.triggers import DecisionTrigger
 
         _skip_if_nothing_new(release)
@@ -200,20 +215,22 @@ class AwaitApprovalOperator(StageOperator):
             self._recheck(release)
         state = release.state
         if state == "awaiting_approval":
-            self.log.info("Release %s awaits approval at %s", release.id, page_url(release.id))
+            self.log.info("%s", _outcome(release))
             wake_at = None if tell_reviewers(release, self.notifiers, context) else time.time() + RETRY_SECONDS
             trigger = DecisionTrigger(release.id, self.poll_seconds, wake_at, time.time() + RECHECK_SECONDS)
             self.defer(trigger=trigger, method_name="resume")
         if state not in {"approved", "published"}:
-            status = releases.status_of(release)
-            raise Refused(f"Release {release.id} is {status.label}. {status.why}")
+            raise Refused(_outcome(release))
 
     def _recheck(self, release: "Release") -> None:
         """So that nobody votes on what can no longer leave. A policy that is half edited must not stop the wait."""
         from campusgate import releases
+        from campusgate.releases.release import RefusedByGates
 
         try:
             releases.recheck(release)
+        except RefusedByGates:
+            raise
         except (BadInput, Refused) as obstacle:
             self.log.warning("%s", obstacle)
 

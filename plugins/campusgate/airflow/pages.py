@@ -1,5 +1,6 @@
 """The reviewers' pages, inside Airflow's API server. The policy, not an Airflow role, says who may see and vote."""
 
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import quote, unquote, urlencode
@@ -16,9 +17,12 @@ from campusgate.errors import BadInput, CampusgateError, Refused, withholding_va
 from campusgate.ledger.events import Decision
 from campusgate.releases.approval.review_service import NotForYou, ReviewService
 from campusgate.releases.approval.signatures import MAX_REASON
+from campusgate.releases.asking.progress import what_was_asked
+from campusgate.releases.release import Release
 from campusgate.workspace import Workspace
 
-RELOAD_SECONDS = 5
+RELOAD_SECONDS = 2
+IDLE_RELOAD_SECONDS = 30
 KEPT_REASON = "campusgate_reason"  # the cookie that carries a reason through a new login
 KEPT_SECONDS = 3600
 
@@ -155,9 +159,18 @@ def _review(
         "until": until or "",
         "most": MAX_REASON,
     }
-    response = page(request, "review.html", status, user=service.user, view=view, form=form)
-    if view.status.name == "checking" and request.method == "GET":
-        response.headers["Refresh"] = str(RELOAD_SECONDS)
+    release = Release(id, service.workspace)
+    shown: dict[str, Any] = {"user": service.user, "view": view, "form": form, "asked": ""}
+    with suppress(Refused):  # The page says so if the frozen spec was changed.
+        shown["asked"] = what_was_asked(release.spec)
+    if view.sees_all:
+        response = page(request, "review.html", status, **shown)
+    else:
+        response = page(request, "request.html", status, **shown, **request_pages.progress(release, service.user, view))
+    # A reviewer may be writing a reason, which a reload would lose.
+    if request.method == "GET" and view.record.is_pending and (view.obstacles["reject"] or not view.sees_all):
+        is_at_work = view.status.name in {"checking", "approved", "delivering"}
+        response.headers["Refresh"] = str(RELOAD_SECONDS if is_at_work else IDLE_RELOAD_SECONDS)
     return response
 
 
@@ -165,7 +178,7 @@ def _audit(request: Request, user: str, wanted: AuditFilter, download: bool = Fa
     with withholding_values():
         service = ReviewService(Workspace(), user)
         found = service.audit(*wanted)
-        if download:
+        if download and not found.student_unknown:  # An empty file would say that nothing was disclosed.
             saved_as = {"Content-Disposition": 'attachment; filename="audit.csv"'}
             return Response(found.as_csv(), headers=HEADERS | saved_as, media_type="text/csv")
         token = form_token(service.workspace, user, "the audit")

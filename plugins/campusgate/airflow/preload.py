@@ -20,7 +20,7 @@ LIBRARIES = (
     "scipy.stats",
     "sqlalchemy.dialects.postgresql",
 )
-PACKAGES = ("airflow", "gates", "quality", "releases", "sources", "sources.formats")
+PACKAGES = ("airflow", "gates", "quality", "releases", "releases.asking", "sources", "sources.formats")
 NOT_FOR_TASKS = {"executor", "logins", "pages", "plugin", "request_pages", "request_runs", "responses"}
 NOT_FOR_TASKS |= {"lineage"}  # It needs the OpenLineage provider, which is optional.
 

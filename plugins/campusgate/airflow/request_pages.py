@@ -1,7 +1,9 @@
-"""The requesters' pages: asking, and copying, withdrawing or saving a request."""
+"""The requesters' pages: asking, and following, copying, withdrawing or saving a request."""
 
 import secrets
-from typing import Annotated
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request, Response
 from fastapi.responses import RedirectResponse
@@ -11,9 +13,11 @@ from campusgate.airflow.logins import User, check_same_site, form_token
 from campusgate.airflow.requests import run_key_of
 from campusgate.airflow.responses import HEADERS, base_of, page
 from campusgate.errors import BadInput, Refused, withholding_values
-from campusgate.releases.approval.review_service import NotForYou, ReviewService
-from campusgate.releases.asking.form import MOST_CHARACTERS, Answers, typed
+from campusgate.releases.approval.review_service import NotForYou, Review, ReviewService
+from campusgate.releases.asking.answers import MOST_CHARACTERS, Answers, typed
+from campusgate.releases.asking.progress import gate_notices, news
 from campusgate.releases.asking.request_service import Copy, RequestService
+from campusgate.releases.release import Release
 from campusgate.storage import digest
 from campusgate.workspace import Workspace
 
@@ -62,7 +66,7 @@ def ask(request: Request, user: User, answers: Annotated[Answers, Depends(_answe
             run_id = "request_" + service.workspace.derive("request", typed(answers, "nonce"), digest(spec)).hex()[:20]
             release = service.request(spec, run_key_of(run_id))
         except (BadInput, Refused) as error:
-            return _details(request, service, Copy(form, answers, [], []), str(error))
+            return _details(request, service, Copy(form, answers, [], []), form.reworded(str(error)))
         request_runs.start_run(run_id, user)
     return RedirectResponse(f"{base_of(request)}/releases/{release.id}", 303, HEADERS)
 
@@ -93,6 +97,15 @@ def withdraw(request: Request, user: User, id: str, token: Annotated[str, Form()
     with withholding_values():
         ReviewService(Workspace(), user).withdraw(id)
     return RedirectResponse(f"{base_of(request)}/releases/{id}", 303, HEADERS)
+
+
+def progress(release: Release, user: str, view: Review) -> dict[str, Any]:
+    """What only a requester's page shows. A remedy names the form's own questions, if the form can hold the request."""
+    reworded: Callable[[str], str] = str
+    if view.record.state in {"blocked", "outdated"} and view.may_copy:
+        with suppress(BadInput, Refused):
+            reworded = RequestService(release.workspace, user).form_of(release).reworded
+    return {"news": news(view.record, view.status), "gates": gate_notices(view.record), "reworded": reworded}
 
 
 def _service(user: str) -> RequestService:

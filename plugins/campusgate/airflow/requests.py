@@ -10,15 +10,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import DAG, Context, chain
 
 from campusgate.airflow.dags import DEFAULTS
-from campusgate.airflow.ingest import IngestOperator
-from campusgate.airflow.operators import (
-    AwaitApprovalOperator,
-    BuildOperator,
-    GateOperator,
-    PublishOperator,
-    StageOperator,
-    SubmitOperator,
-)
+from campusgate.airflow.operators import AwaitApprovalOperator, PublishOperator, StageOperator, SubmitOperator
 from campusgate.errors import Refused
 
 if TYPE_CHECKING:
@@ -53,20 +45,19 @@ class FromForm(StageOperator):
         """The page started the run, for the login that the request already names."""
 
 
-class IngestRequest(FromForm, IngestOperator):
-    pass
+class CheckRequest(FromForm, SubmitOperator):
+    """Every stage up to the reviewers. The requester is waiting, and each further task would add seconds."""
 
+    reads = ("sources",)
+    writes = ("snapshot", "candidate")
 
-class GateRequest(FromForm, GateOperator):
-    pass
+    def _submit(self, release: "Release") -> None:
+        from campusgate import releases
+        from campusgate.airflow.warehouses import database_route
+        from campusgate.releases.asking.checking import check_request
 
-
-class BuildRequest(FromForm, BuildOperator):
-    pass
-
-
-class SubmitRequest(FromForm, SubmitOperator):
-    """Also runs the kind's gates, which have no tasks here because they differ from run to run."""
+        releases.ingest(release, url_of=database_route)
+        check_request(release)
 
 
 class AwaitRequest(FromForm, AwaitApprovalOperator):
@@ -88,10 +79,7 @@ def request_dag(**dag_arguments: Any) -> DAG:
     }
     with DAG(DAG_ID, schedule=None, **(arguments | dag_arguments)) as dag:
         chain(
-            IngestRequest(task_id="ingest", spec=""),
-            GateRequest(task_id="quality", gate="quality", spec=""),
-            BuildRequest(task_id="build", spec=""),
-            SubmitRequest(task_id="check_and_submit", spec=""),
+            CheckRequest(task_id="check", spec=""),
             AwaitRequest(task_id="await_approval", spec=""),
             PublishRequest(task_id="publish", spec=""),
         )

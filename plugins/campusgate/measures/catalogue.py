@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from campusgate.config import Policy, load_policy
 from campusgate.config.dataset import Dataset, Role
@@ -20,6 +20,7 @@ from campusgate.warehouse.schema import NO, TABLES, YES
 from campusgate.workspace import Workspace
 
 ColumnType = Literal["yes or no", "number", "text", "time"]
+MOST_LISTED: dict[ColumnType, int] = {"yes or no": 10, "number": 12, "text": 60, "time": 0}
 
 
 class OfferedColumn(BaseModel):
@@ -32,6 +33,7 @@ class OfferedColumn(BaseModel):
     role: Role | None  # of several, the strictest
     is_measure: bool
     filled: float  # the share of rows with a value, to a whole percent
+    common_values: list[str] = Field(default_factory=list, exclude=True)  # each held by k students; none if too many
 
 
 class OfferedTable(BaseModel):
@@ -91,6 +93,9 @@ def _tables(dataset: Dataset, policy: Policy, workspace: Workspace) -> Iterator[
                     _column(name, kind, filled, dataset, definitions, roles)
                     for name, kind, filled in _profile(connection, table)
                 ]
+                for column in columns:
+                    if "student_id" in TABLES[table].key and column.role != "identifier":
+                        column.common_values = _common_values(connection, table, column, policy.limits.k)
                 yield OfferedTable(name=table, rows=rows, terms=_terms(connection, table), columns=columns)
 
 
@@ -108,6 +113,22 @@ def _profile(connection: sql.Connection, table: str) -> Iterator[tuple[str, Colu
         elif name not in TABLES[table].key:
             kind = _type_of_values(connection, table, cell)
         yield name, kind, round(filled, 2)
+
+
+def _common_values(connection: sql.Connection, table: str, column: OfferedColumn, k: int) -> list[str]:
+    most = MOST_LISTED[column.type]
+    if column.name == "student_id" or not most:
+        return []
+    found = connection.execute(
+        f"""SELECT value FROM (SELECT DISTINCT {sql.name(column.name)}::VARCHAR AS value, student_id FROM {table})
+            WHERE value NOTNULL GROUP BY value HAVING count(*) >= {k}
+            ORDER BY try_cast(value AS DOUBLE), value LIMIT {most + 1}"""
+    ).fetchall()
+    # A few common scores among thousands are no list to choose from.
+    is_continuous = column.type == "number" and (
+        sql.scalar(connection, f"SELECT count(DISTINCT {sql.name(column.name)}) FROM {table}") > 2 * most
+    )
+    return [] if len(found) > most or is_continuous else [value for (value,) in found]
 
 
 def _type_of_values(connection: sql.Connection, table: str, cell: str) -> ColumnType:

@@ -1,20 +1,24 @@
 """Turns a form's answers into a spec's `release`, and back. Only what the form lists can be chosen."""
 
-from collections.abc import Mapping
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from campusgate.config.release import Between, ReleaseOptions
+from campusgate.config.release import ReleaseOptions
 from campusgate.errors import BadInput
-from campusgate.ledger.text import require_text
+from campusgate.releases.asking.answers import Answers, picked
+from campusgate.releases.asking.conditions import ConditionQuestion
 from campusgate.releases.asking.questions import FormQuestion, KindForm, Offer, Variant, choices
 
-Answers = Mapping[str, list[str]]  # by the name of the form's field
-
 TABLES = 3
-CONDITIONS = 3
-MOST_CHARACTERS = 2000
+WHICH_STUDENTS = "Which students?"
+PLAIN_WORDS = {
+    r"\b([Ww])iden the cohort": rf"\1iden “{WHICH_STUDENTS}”",
+    r"\b(out of|from) the spec\b": r"\1 the request",
+    r"^release\.where\.(\S+):": r"In the condition on \1,",
+    r"^release\S*: ": "",
+}
 
 
 @dataclass(frozen=True)
@@ -56,28 +60,29 @@ class RequestForm:
         ]
 
     @cached_property
-    def conditions(self) -> list[FormQuestion]:
-        """The column of each condition on students. Its values are typed, since a list would show students' own."""
-        columns = choices(self.variant.columns)
-        return [
-            FormQuestion(f"where_{number}", "Column", columns, several=False) for number in range(1, CONDITIONS + 1)
-        ]
+    def conditions(self) -> list[ConditionQuestion]:
+        """A way to choose students by each column."""
+        return [ConditionQuestion(column) for column in self.variant.columns]
 
     def release(self, answers: Answers) -> dict[str, Any]:
         """A spec's `release` for these answers. Raises `BadInput` for any that the form does not offer."""
         release: dict[str, Any] = {"kind": self.kind, **self.variant.settings}
         for question in self.variant.questions:
-            if picked := _picked(question, answers):
+            if values := picked(question, answers):
                 *parents, key = question.key.split(".")
                 section = release
                 for parent in parents:
                     section = section.setdefault(parent, {})
-                section[key] = picked if question.several else picked[0]
+                section[key] = values if question.several else values[0]
         if analyses := self._analyses(answers):
             release["analyses"] = analyses
         elif self.about.needs_analyses:
             raise BadInput("Choose the columns of a table, or of a regression.")
-        if where := self._where(answers):
+        where = {one.column.name: chosen for one in self.conditions if (chosen := one.chosen(answers))}
+        offered = {field for one in self.conditions for field in one.fields}
+        if any(name.startswith("where.") and name not in offered for name in answers):
+            raise BadInput("A condition is about a column that is not offered. Check the conditions, and ask again.")
+        if where:
             release["where"] = where
         return release
 
@@ -91,68 +96,43 @@ class RequestForm:
         if formula := next((analysis.formula for analysis in options.analyses if analysis.model), None):
             answers["response"] = [formula.response.column]
             answers["terms"] = [column for column in formula.columns if column != formula.response.column]
-        offered = [(name, rule) for name, rule in options.where.items() if name in choices(self.variant.columns)]
-        for question, (column, condition) in zip(self.conditions, offered, strict=False):
-            answers[question.key] = [column]
-            if isinstance(condition, Between):
-                answers[f"{question.key}.from"] = [condition.start or ""]
-                answers[f"{question.key}.to"] = [condition.end or ""]
-            else:
-                answers[f"{question.key}.values"] = ["\n".join(condition)]
+        for condition in self.conditions:
+            if chosen := options.where.get(condition.column.name):
+                answers |= condition.answers(chosen)
         listed = [*self.variant.questions, *self.model, *(question for table in self.tables for question in table)]
         for question in listed:
             answers[question.key] = [value for value in answers.get(question.key, []) if value in question.choices]
         return answers
+
+    def reworded(self, advice: str) -> str:
+        """`advice` about a spec, with each `key` and `column` called what the form calls it."""
+        labels = choices(self.variant.columns) | {question.key: question.label for question in self.variant.questions}
+        labels |= {question.key.partition(".")[2]: question.label for table in self.tables for question in table}
+        labels |= {"where": WHICH_STUDENTS} | ({"analyses": self.about.analyses} if self.about.analyses else {})
+        for key, label in labels.items():
+            advice = advice.replace(f"`{key}`", f"“{label}”").replace(f"'{key}'", f"“{label}”")
+        for term, plain in PLAIN_WORDS.items():
+            advice = re.sub(term, plain, advice)
+        return advice
 
     def _analyses(self, answers: Answers) -> list[dict[str, Any]]:
         analyses: list[dict[str, Any]] = []
         if not self.about.analyses:
             return analyses
         for number, questions in enumerate(self.tables, start=1):
-            table = {question.key.partition(".")[2]: _picked(question, answers) for question in questions}
+            table = {question.key.partition(".")[2]: picked(question, answers) for question in questions}
             if any(table.values()):
                 analyses.append({"name": f"table_{number}"} | {key: names for key, names in table.items() if names})
-        response, terms = (_picked(question, answers) for question in self.model)
+        response, terms = (picked(question, answers) for question in self.model)
         if bool(response) != bool(terms):
             raise BadInput("A regression needs both what to explain and what to explain it by.")
+        if set(response) & set(terms):
+            raise BadInput("A regression cannot explain a column by itself. Untick it under “What to explain it by”.")
         if response:
             is_flag = any(column.name in response and column.type == "yes or no" for column in self.variant.columns)
             formula = f"`{response[0]}` ~ " + " + ".join(f"`{term}`" for term in terms)
             analyses.append({"name": "regression", "model": formula, "family": "logistic" if is_flag else "linear"})
         return analyses
-
-    def _where(self, answers: Answers) -> dict[str, Any]:
-        where: dict[str, Any] = {}
-        for question in self.conditions:
-            column = _picked(question, answers)
-            values = [line.strip() for line in typed(answers, f"{question.key}.values").splitlines() if line.strip()]
-            ends = {end: text for end in ("from", "to") if (text := typed(answers, f"{question.key}.{end}"))}
-            if not (column or values or ends):
-                continue
-            if not column or bool(values) == bool(ends):
-                raise BadInput("A condition on students needs a column, and either its values or a range.")
-            if column[0] in where:
-                raise BadInput(f"Two conditions are about {column[0]}. Keep one.")
-            where[column[0]] = values or ends
-        return where
-
-
-def typed(answers: Answers, name: str) -> str:
-    """The text of one field; empty if it was not sent. Raises `BadInput` if it is too long, or is not text."""
-    text = next(iter(answers.get(name, [])), "").strip()
-    require_text(text, "An answer")
-    if len(text) > MOST_CHARACTERS:
-        raise BadInput(f"An answer may have {MOST_CHARACTERS:,} characters. Shorten it.")
-    return text
-
-
-def _picked(question: FormQuestion, answers: Answers) -> list[str]:
-    picked = list(dict.fromkeys(filter(None, answers.get(question.key, []))))
-    if not set(picked) <= set(question.choices) or (len(picked) > 1 and not question.several):
-        raise BadInput(f"“{question.label}”: choose from the list.")
-    if question.required and not picked:
-        raise BadInput(f"“{question.label}” needs an answer.")
-    return picked
 
 
 def _stored_answer(stored: Any, key: str) -> list[str]:

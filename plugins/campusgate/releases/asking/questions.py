@@ -77,7 +77,13 @@ class KindForm:
 
 def choices(columns: Iterable[OfferedColumn]) -> dict[str, str]:
     """Columns as a question's choices."""
-    return {column.name: column.label for column in columns}
+    return {column.name: label_of(column) for column in columns}
+
+
+def label_of(column: OfferedColumn) -> str:
+    """The steward's label, or else the column's name as words: `entry_year` is “Entry year”."""
+    words = column.label.replace("_", " ") if column.label == column.name else column.label
+    return words[:1].upper() + words[1:]
 
 
 def for_each_table(

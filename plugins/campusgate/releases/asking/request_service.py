@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,9 @@ from campusgate.config.model import fold
 from campusgate.config.release import ReleaseOptions
 from campusgate.errors import BadInput, Refused
 from campusgate.measures.catalogue import offered_dataset
-from campusgate.releases.asking.form import Answers, RequestForm, typed
+from campusgate.releases.asking.answers import Answers, typed
+from campusgate.releases.asking.form import RequestForm
+from campusgate.releases.asking.progress import gate_notices
 from campusgate.releases.asking.questions import KindForm, Offer
 from campusgate.releases.release import Release
 from campusgate.releases.stages import request
@@ -112,8 +114,8 @@ class RequestService:
             except BadInput as error:
                 raise BadInput(str(error).removeprefix(f"{path}: ")) from None
 
-    def copy(self, release: Release) -> Copy:
-        """The form filled in from a release that the user may see. It too reaches only what is on offer."""
+    def form_of(self, release: Release) -> RequestForm:
+        """The form that suits a release which the user may see. Raises `BadInput` unless that is on offer."""
         spec = release.spec
         if spec.dataset is None:
             raise BadInput("This request reads files of its own, which the form cannot. Save it as a spec instead.")
@@ -121,12 +123,18 @@ class RequestService:
         stored = spec.release.model_dump(mode="json")
         matching = [one for one in form.variants if all(stored.get(key) == one.settings[key] for key in one.settings)]
         variant = max(matching, key=lambda one: len(one.settings), default=form.variant)
-        form = RequestForm(form.offer, form.kind, form.about, variant, form.variants)
+        return replace(form, variant=variant)
+
+    def copy(self, release: Release) -> Copy:
+        """The form filled in from a release that the user may see, with the remedies if it was blocked."""
+        spec = release.spec
+        form = self.form_of(release)
         answers = form.answers(spec.release) | {"purpose": [spec.purpose]}
         not_copied = _differences(spec.release, form, answers)
         not_copied += [key for key in ("schedule", "measures", "limits") if key in spec.model_fields_set]
-        remedies = [f"{result.summary} {result.remedy}" for result in release.results if result.blocks]
-        return Copy(form, answers, not_copied, [*filter(None, [release.record.error]), *remedies])
+        record = release.record
+        remedies = [record.error, *(f"{gate.finding} {gate.remedy}".strip() for gate in gate_notices(record))]
+        return Copy(form, answers, not_copied, [form.reworded(remedy) for remedy in remedies if remedy])
 
     def spec_file(self, release: Release) -> str:
         """The YAML of a release that the user may see. Only its author gets paths, queries or students' ids."""

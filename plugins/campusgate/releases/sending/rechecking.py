@@ -1,9 +1,8 @@
 """Runs again, just before a delivery, the gates whose answer can change with the day or with a list of students."""
 
 from campusgate import registry
-from campusgate.errors import Refused
 from campusgate.gates.gate import find_gate
-from campusgate.releases.release import Release
+from campusgate.releases.release import RefusedByGates, Release
 
 
 def check_gates_again(release: Release) -> None:
@@ -12,4 +11,5 @@ def check_gates_again(release: Release) -> None:
     for name in registry.kind(kind).delivery_gates:
         result = find_gate(name, kind)(release.context())
         if result and result.blocks:
-            raise Refused(f"Release {release.id} no longer passes the {name} gate. {result.summary} {result.remedy}")
+            found = f"{result.summary} {result.remedy}"
+            raise RefusedByGates(f"Release {release.id} no longer passes the {name} gate. {found}")
