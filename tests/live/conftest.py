@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 
@@ -13,6 +15,18 @@ def postgres():
 def postgres_url(postgres):
     """The SQLAlchemy URL of a new, empty database."""
     return postgres.url(postgres.create_database())
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert program, "The live tests need Chromium on the PATH"
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=program, args=["--disable-quic"], timeout=300_000)
+        yield launched
+        launched.close()
 
 
 @pytest.fixture(autouse=True)

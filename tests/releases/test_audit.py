@@ -48,6 +48,8 @@ def test_the_audit_has_every_request_refusal_vote_and_delivery(institution, rele
     assert (delivery["recipient"], delivery["purpose"], delivery["approved_by"]) == ("lab", SCRIPT, ["ben", "cai"])
     assert delivery["destroy_by"] == str(day + timedelta(days=365))
     assert "inference: pass" in delivery["gates"]
+    assert (delivery["files"], delivery["students"]) == (["datasheet.md", "features.parquet"], 1200)
+    assert [cli("audit", "--recipient", name).exit_code for name in ("lab", "lap")] == [0, 2]
     with (tmp_path / "audit" / "audit.csv").open(encoding="utf-8-sig") as file:
         assert [row["purpose"] for row in csv.DictReader(file)] == [f"'{SCRIPT}"] * 8
     assert json.loads((tmp_path / "audit" / "audit.json").read_text())["events"] == found["events"]
@@ -63,7 +65,7 @@ def test_one_students_releases_are_known_after_a_purge(institution, release):
     set_policy(institution, limits={"retention_days": 0})
     assert releases.purge().removed
     assert releases_with(" s000007") == [release.id]
-    assert releases_with("S999999") == releases_with("S00000") == []
+    assert [cli("audit", "--student", id).exit_code for id in ("S999999", "S00000")] == [2, 2]
     assert not any("S000007" in path.read_text() for path in institution.workspace.home.glob("audits/*/*"))
     assert "S000007" not in (release.folder / "included.json").read_text()
     (release.folder / "included.json").write_text('{"format": 1, "students": []}')
@@ -78,6 +80,18 @@ def test_a_synthetic_release_counts_for_the_students_that_it_learned_from(releas
     release.record_event(Approved())
     release.record_event(Delivering(location="there", manifest="", included=write_included(release)))
     assert (releases_with("0041234"), releases_with("S000007")) == ([release.id], [])
+
+
+def test_a_mistyped_or_empty_id_is_unknown_and_not_none(institution, release):
+    known = releases.audit(student="s000007 ")
+    assert (known.student_unknown, known.disclosures) == (False, [])
+    assert "None. The student is known" in known.write(institution.folder / "known")["html"].read_text()
+    for id in ("S00007", "SOOOOO7", '=""', "0"):
+        page = releases.audit(student=id).write(institution.folder / "unknown")["html"].read_text()
+        assert "Unknown student" in page and "None." not in page
+        code, answer = cli_json("audit", "--student", id)
+        assert code == 2 and answer["error"].startswith("Unknown student") and "disclosures" not in answer
+    assert [cli("audit", "--student", id).exit_code for id in ("", " ")] == [2, 2]
 
 
 def test_a_kept_checkpoint_shows_that_the_whole_workspace_was_rolled_back(institution, release, tmp_path):

@@ -43,6 +43,7 @@ def audit(
     since: Annotated[datetime | None, typer.Option(formats=DAY, help="The first day, in UTC.")] = None,
     until: Annotated[datetime | None, typer.Option(formats=DAY, help="The last day.")] = None,
     student: Annotated[str | None, typer.Option(help="A student's id: only the releases that drew on them.")] = None,
+    recipient: Annotated[str | None, typer.Option(help="Only the releases to this recipient.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the files; by default in the workspace.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -51,7 +52,10 @@ def audit(
 
     workspace = Workspace()
     with command(as_json):
-        found = releases.audit(workspace, since.date() if since else None, until.date() if until else None, student)
+        first, last = (day.date() if day else None for day in (since, until))
+        found = releases.audit(workspace, first, last, student, recipient)
+        if found.student_unknown:
+            raise BadInput(found.warning)
         files = found.write(out or found.folder_in(workspace))
     if as_json:
         print_json(asdict(found) | {"files": {ending: str(path) for ending, path in files.items()}})

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from campusgate.config import load_policy
-from campusgate.errors import BadInput, Refused
+from campusgate.errors import BadInput, Refused, withholding_values
 from campusgate.ledger import Entry, Ledger, Record, Records
 from campusgate.ledger.checkpoints import checkpoint_of
 from campusgate.ledger.events import (
@@ -18,6 +18,7 @@ from campusgate.ledger.events import (
     Arrival,
     Ballot,
     Blocked,
+    Built,
     Delivering,
     DeliveryFailed,
     Destroyed,
@@ -47,7 +48,7 @@ from campusgate.ledger.events import (
 from campusgate.ledger.store import SYSTEM
 from campusgate.releases.release import Release
 from campusgate.releases.status import status_of
-from campusgate.releases.upkeep.inclusion import including
+from campusgate.releases.upkeep.inclusion import including, is_in_exports
 from campusgate.releases.upkeep.obligations import (
     DueDestruction,
     EndingAgreement,
@@ -60,6 +61,10 @@ from campusgate.storage import new_file, write_text
 from campusgate.workspace import Workspace
 
 AUDIT_FORMAT = 1
+UNKNOWN_STUDENT = (
+    "Unknown student: this id is in no delivery, and in none of the exports that the workspace still holds. "
+    "Check how it is spelled. This does not show that nothing was disclosed about the student."
+)
 
 # The ledger's events that an auditor cares about, in an auditor's words.
 EVENTS: dict[type[Event], str] = {
@@ -131,6 +136,8 @@ class AuditedDelivery:
     basis: str  # with `reference`, empty for a release that rests on no agreement
     reference: str
     identified: bool  # it carried the students' own ids
+    files: list[str]
+    students: int | None  # how many it drew on; version 0.1.0 did not record that
 
 
 @dataclass(frozen=True)
@@ -139,7 +146,9 @@ class AuditReport:
 
     since: str | None
     until: str | None
+    recipient: str | None
     for_one_student: bool  # who it is stays out of the report
+    student_unknown: bool  # no export or delivery knows the id, so an empty audit says nothing about the student
     disclosures: list[AuditedDelivery]
     events: list[AuditedEvent]
     statuses: dict[str, dict[str, str]]  # by release: its `status` today, `since` when and `why`
@@ -157,6 +166,18 @@ class AuditReport:
             scratch.write_bytes(self.as_csv())
         return paths
 
+    @property
+    def warning(self) -> str:
+        """Why an empty audit must not be read as "nothing was disclosed"; otherwise empty."""
+        return UNKNOWN_STUDENT if self.student_unknown else ""
+
+    def events_by_release(self) -> dict[str, list[AuditedEvent]]:
+        """Its events under each release's id, in the order of their first entries."""
+        grouped: dict[str, list[AuditedEvent]] = {}
+        for event in self.events:
+            grouped.setdefault(event.release, []).append(event)
+        return grouped
+
     def as_csv(self) -> bytes:
         """Its events as a CSV file."""
         text = io.StringIO(newline="")
@@ -168,6 +189,8 @@ class AuditReport:
     def folder_in(self, workspace: Workspace) -> Path:
         """The folder that it goes to when no other is named."""
         period = f"{self.since or 'start'}_to_{self.until or datetime.now(UTC).date()}"
+        if self.recipient is not None:  # It must not replace the whole period's audit.
+            period += f"_{secrets.token_hex(4)}"
         return workspace.folder("audits") / (f"student_{secrets.token_hex(4)}" if self.for_one_student else period)
 
 
@@ -190,11 +213,14 @@ def audit(
     entries = Ledger(workspace).verify()
     everything = Records().after(entries)
     records: list[Record] = everything
+    student_unknown = False
+    if student is not None:
+        with withholding_values():
+            records = including(student, records, workspace)
+            student_unknown = not records and not is_in_exports(student, workspace)
     if recipient is not None:
         names = _names_of_recipient(recipient, everything)
         records = [record for record in records if record.request.recipient in names]
-    if student is not None:
-        records = including(student, records, workspace)
 
     def in_period(entry: Entry) -> bool:
         return (since or date.min) <= entry.time.date() <= (until or date.max)
@@ -208,7 +234,9 @@ def audit(
     return AuditReport(
         since=since.isoformat() if since else None,
         until=until.isoformat() if until else None,
+        recipient=recipient,
         for_one_student=student is not None,
+        student_unknown=student_unknown,
         disclosures=sorted(disclosures, key=lambda disclosure: disclosure.at),
         events=sorted(events, key=lambda event: event.entry),
         statuses={
@@ -256,6 +284,8 @@ def _disclosure(record: Record, workspace: Workspace) -> AuditedDelivery:
     return AuditedDelivery(
         destroyed_on=destroyed.on.isoformat() if destroyed else "",
         identified=bool(record.basis and record.basis.identified),
+        files=sorted(record.require(Built).files),
+        students=record.require(Submitted).students,
         at=record.attempts[0].at,
         form=_form(Release(record.id, workspace)),
         confirmed=record.delivered_to is not None,

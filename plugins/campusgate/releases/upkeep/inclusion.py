@@ -60,6 +60,21 @@ def including(student: str, records: list[Record], workspace: Workspace) -> list
     return [record for release, record in left if _hasher(release)(id) in read_included(release, record)]
 
 
+def is_in_exports(student: str, workspace: Workspace) -> bool:
+    """Whether any snapshot that the workspace still holds knows a student by this id."""
+    from campusgate.warehouse import sql
+    from campusgate.warehouse.aliases import named_by
+    from campusgate.warehouse.snapshot import MANIFEST, Snapshot
+
+    manifests = workspace.home.glob(f"snapshots/[!.]*/{MANIFEST}")
+    with sql.connect(spill_in=workspace.folder("scratch")) as connection:
+        for manifest in sorted(manifests, key=lambda path: -path.stat().st_mtime):
+            aliases = Snapshot(workspace, manifest.parent.name).aliases(connection)
+            if sql.scalar(connection, f"SELECT EXISTS (FROM {named_by([student], aliases)})"):
+                return True
+    return False
+
+
 def read_included(release: Release, record: Record) -> list[str]:
     """The keyed hashes of the students whom a delivery drew on. A missing or changed list is refused."""
     stored = json.loads(release.frozen(INCLUDED, record.require(Delivering).included))
