@@ -32,6 +32,8 @@ def append(self, release, *events, append=Ledger.append, **options):
     stage = first.name if first.event == "checked" else first.event
     if release.startswith("killed-") and first_time(f"killed-{stage}"):
         die()
+    if release.startswith("statistics_doomed_") and stage == "built" and first_time("doomed"):
+        die()
     append(self, release, *events, **options)
 
 

@@ -1,5 +1,6 @@
 """The topology of docker-compose.yml as processes on loopback: PostgreSQL, Redis, Airflow and two Celery workers."""
 
+import html
 import json
 import os
 import re
@@ -15,21 +16,25 @@ import pytest
 import yaml
 
 from campusgate.ledger import Ledger, keys
-from campusgate.releases import Release
+from campusgate.releases import Release, status_of
+from campusgate.storage import write_text
 from campusgate.workspace import Workspace
 from scripts.local_airflow import COMPONENTS, ROOT, environment, is_healthy
 from scripts.servers import LOOPBACK, Server, free_port, is_listening, wait_for
 from tests.institution import fix_secret
+from tests.live.mail import MailServer
 
-# ana requests, ben and cai review, and eve may do anything in Airflow and is nobody in the policy.
-ROLES = {"ana": "User", "ben": "Viewer", "cai": "Viewer", "eve": "Admin"}
-UPKEEP_DAGS = 3  # the audit, the purge and the doctor
+# ana requests with specs and zoe with the form. ben and cai review, as does dee, who may also trigger DAGs.
+# eve may do anything in Airflow and is nobody in the policy.
+ROLES = {"ana": "User", "ben": "Viewer", "cai": "Viewer", "dee": "User", "eve": "Admin", "zoe": "Viewer"}
+OTHER_DAGS = 4  # the form's, the audit, the purge and the doctor
 DAGS = """
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from airflow.sdk import BaseNotifier
-from campusgate.airflow import release_dags
+from campusgate.airflow import arrivals, dags, release_dags
 
 FOLDER = Path(__file__).parent.parent
 
@@ -43,8 +48,15 @@ class Notice(BaseNotifier):
             print(self.text, file=file)
 
 
+dags.exports = partial(arrivals.exports, settle_seconds=2)
 ARGUMENTS = {"retries": 8, "retry_delay": timedelta(seconds=2), "poll_seconds": 2, "notifiers": [Notice()]}
 globals().update(release_dags(FOLDER / "include" / "releases", default_args=ARGUMENTS))
+"""
+# No retries, so that a failure stays in sight until a test clears it.
+FORM_DAG = """
+from campusgate.airflow.requests import request_dag  # an Airflow DAG
+
+dag = request_dag(default_args={"retries": 0, "poll_seconds": 1})
 """
 # Several of Airflow's commands in one process, since each start takes seconds.
 COMMANDS = """
@@ -66,9 +78,10 @@ class Stack:
         self.databases = {name: postgres.create_database() for name in ("airflow", "ledger")}
         self.redis_port, self.redis_password = free_port(), secrets.token_hex(12)
         self.servers, self.clients = {}, {}
+        self.mail = MailServer()
         for name in ("dags", "include/releases", "faults", "modules"):
             (folder / name).mkdir(parents=True)
-        self.keys = {name: keys.create_key(folder / f"{name}.key") for name in ("ana", "ben", "cai")}
+        self.keys = {name: keys.create_key(folder / f"{name}.key") for name in ("ana", "ben", "cai", "dee")}
         database = postgres.url(self.databases["airflow"], "postgresql+psycopg")
         shipped = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["x-airflow"]["environment"]
         celery = json.loads(shipped["AIRFLOW__CELERY__EXTRA_CELERY_CONFIG"])
@@ -90,6 +103,7 @@ class Stack:
             "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "120",
             "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "90",
             "AIRFLOW__FAB__AUTH_RATE_LIMITED": "false",
+            "AIRFLOW_CONN_SMTP_DEFAULT": self.mail.connection(),
             "FAULTS_FOLDER": str(folder / "faults"),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(folder / "modules"), os.environ.get("PYTHONPATH")])),
             "OMP_NUM_THREADS": "1",
@@ -98,12 +112,14 @@ class Stack:
         }
         self.url = self.settings["AIRFLOW__API__BASE_URL"]
         (folder / "dags" / "releases.py").write_text(DAGS)
+        (folder / "dags" / "form.py").write_text(FORM_DAG)
         shutil.copy(ROOT / "dags" / "upkeep.py", folder / "dags")
         shutil.copy(Path(__file__).with_name("faults.py"), folder / "modules")
 
     @contextmanager
     def running(self):
         with ExitStack() as self._exits:
+            self._exits.enter_context(self.mail.running())
             redis = ["--bind", LOOPBACK, "--port", self.redis_port, "--requirepass", self.redis_password, "--save", ""]
             self.start("redis", ["redis-server", *redis]).wait_until(lambda: is_listening(self.redis_port))
             self.run("airflow", "db", "migrate")
@@ -118,7 +134,7 @@ class Stack:
             for name, words in COMPONENTS.items():
                 self.start(name, ["airflow", *words])
             self.wait(lambda: is_healthy(self.url), "Airflow to start")
-            expected = len(list((self.folder / "include" / "releases").iterdir())) + UPKEEP_DAGS
+            expected = len(list((self.folder / "include" / "releases").iterdir())) + OTHER_DAGS
             self.wait(lambda: self.api("GET", "/dags")["total_entries"] == expected, "the DAGs to be parsed")
             yield self
 
@@ -193,6 +209,46 @@ class Stack:
     def release(self, name):
         (record,) = (record for record in Ledger(self.workspace).records() if record.request.name == name)
         return Release(record.id, self.workspace)
+
+    def edit_policy(self, edit):
+        """Replace the policy by what `edit` leaves of it, in one step, since every process reads it."""
+        path = Path(self.settings["CAMPUSGATE_POLICY"])
+        policy = yaml.safe_load(path.read_text())
+        edit(policy)
+        write_text(path, yaml.safe_dump(policy))
+
+    def send_form(self, recipient, answers, dataset="survey"):
+        """zoe asks for a table of statistics. Returns the server's answer."""
+        chosen = {"dataset": dataset, "recipient": recipient, "kind": "statistics"}
+        page = self.client("zoe").get("/campusgate/new/details", params=chosen).raise_for_status().text
+        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="(\w+)"', page))
+        return self.client("zoe").post(
+            "/campusgate/new", data=hidden | {"format": "csv", "purpose": "A study"} | answers
+        )
+
+    def ask(self, *arguments):
+        """The release of a form that was accepted."""
+        answer = self.send_form(*arguments)
+        assert answer.status_code == 303, answer.text
+        return Release(answer.headers["location"].rpartition("/")[2], self.workspace)
+
+    def run_of(self, release):
+        """The id of a form's run."""
+        return release.record.request.run_key.split("/")[1]
+
+    def settled(self, release, task):
+        """The state of one task of a form's run, once it has ended or waits for votes."""
+        found = """SELECT state FROM task_instance WHERE working_set AND run_id = %s AND task_id = %s
+                   AND state IN ('deferred', 'failed', 'upstream_failed', 'success')"""
+        return self.wait(lambda: self.query(found, self.run_of(release), task), f"{task} of {release.id}")[0][0]
+
+    def reaches(self, release, status):
+        self.wait(lambda: status_of(release).name == status, f"{release.id} to be {status}")
+
+    def page(self, user, path):
+        """The words on a page."""
+        page = self.client(user).get(f"/campusgate/{path}").raise_for_status().text
+        return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page.partition("<main")[2])).split())
 
     def form(self, user, release):
         page = self.client(user).get(f"/campusgate/releases/{release.id}").raise_for_status().text
