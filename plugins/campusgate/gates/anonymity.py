@@ -99,7 +99,7 @@ class AnonymityCheck:
             return Judgement("pass", summary)
         if measures.people < k:
             summary = f"The release has fewer than {k} students, so none can hide among {k}."
-            return Judgement("fail", summary, "Widen the cohort.")
+            return Judgement("fail", summary, "Widen the cohort. So few can leave only as `kind: extract`.")
         below = share(measures.people_below_k / measures.people)
         summary = f"{below.capitalize()} of students look like fewer than {k} in all, so they could be picked out."
         return Judgement("fail", summary, self.context.spec.release.remedy)

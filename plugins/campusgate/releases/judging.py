@@ -2,6 +2,8 @@
 
 import logging
 
+from campusgate.config.remedies import IF_NO_MORE_STUDENTS
+from campusgate.disclosure import Form
 from campusgate.errors import Fault, withholding_values
 from campusgate.gates.gate import find_gate
 from campusgate.gates.result import GateResult
@@ -27,6 +29,8 @@ def judge(release: Release, gate: str) -> GateResult | None:
         if not any(file.rows for file in context.candidate.contents.files):
             summary = "The release is empty, so there is nothing to judge."
             remedy = "Widen the cohort."
+            if context.disclosure.form == Form.SYNTHETIC:
+                remedy += f" {IF_NO_MORE_STUDENTS}"
             return GateResult(name=gate, verdict="inconclusive", summary=summary, remedy=remedy)
     try:
         with withholding_values():
