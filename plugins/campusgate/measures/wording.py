@@ -60,9 +60,10 @@ def _of_activity(measure: Measure) -> str:
 def _of_assessments(measure: Measure) -> str:
     what = "number" if measure.assessments == "count" else f"{measure.assessments} score"
     words = f"The {what} of the assessments that the student handed in"
+    ending = ", unweighted." if measure.assessments == "mean" else "."
     if measure.until_week:
-        return f"{words} by the end of week {measure.until_week}, unweighted. {NOT_COVERED}"
-    return f"{words}, unweighted."
+        return f"{words} by the end of week {measure.until_week}{ending} {NOT_COVERED}"
+    return words + ending
 
 
 def _years(count: int) -> str:

@@ -24,8 +24,20 @@ def described(draft: "Draft", context: ReleaseContext) -> "Draft":
     for name in meanings:
         if sql.find_column(name, definitions):  # No export holds a measure.
             meanings[name] = meanings[name].replace("As in the exports", "As the measure is defined above")
-    notes = [f"The measure `{name}`: {words}" for name, words in definitions.items()]
-    return replace(draft, meanings=meanings, notes=[*_population(context), *draft.notes, *notes])
+    return replace(draft, meanings=meanings, notes=[*_population(context), *draft.notes, *_measure_notes(definitions)])
+
+
+def _measure_notes(definitions: dict[str, str]) -> list[str]:
+    """A note for each measure, and one for all the columns of a weekly one."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for name, words in definitions.items():
+        stem, _, week = name.rpartition("_week_")
+        key = (stem, words.replace(f" in week {week} ", " in that week ")) if stem else (name, words)
+        alike.setdefault(key, []).append(name)
+    return [
+        f"The measures `{first}` to `{rest[-1]}`: {words}" if rest else f"The measure `{first}`: {definitions[first]}"
+        for (_, words), (first, *rest) in alike.items()
+    ]
 
 
 def _population(context: ReleaseContext) -> list[str]:
