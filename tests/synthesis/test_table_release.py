@@ -71,6 +71,15 @@ def test_five_hundred_students_get_real_verdicts(made):
     assert "kind: statistics" in (release.candidate.outgoing / "datasheet.md").read_text()
 
 
+def test_the_reports_distances_are_those_of_the_outgoing_file(made):
+    (table,) = made[1].result("fidelity").details
+    rows = made[1].candidate.read("synthetic").replace("'=east", "=east")
+    shown = {name: float(distance) for name, distance, _ in table.rows}
+    for name in ("gender", "campus", "passed"):
+        copied, real = (side[name].value_counts(normalize=True) for side in (rows, invented_students()))
+        assert shown[name] == pytest.approx((copied - real).abs().sum() / 2, abs=0.0006)
+
+
 def test_one_percent_of_real_rows_is_blocked(made):
     rows = made[1].candidate.read("synthetic")
     planted = invented_students().sample(5, random_state=0).astype({"applied": "str"})
@@ -159,6 +168,7 @@ def test_enrolments_take_features_and_weekly_activity(tmp_path):
     assert (rows["total_clicks"] == rows["clicks_forum"] + rows["clicks_quiz"]).all()
     assert (rows["sessions_forum"] <= rows["clicks_forum"]).all()
     assert rows["early_week_2"].dtype.kind == "i"
+    assert (release.candidate.outgoing / "datasheet.md").read_text().count("The count of all events in that week") == 1
 
 
 @pytest.mark.slow

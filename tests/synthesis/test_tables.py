@@ -107,6 +107,17 @@ def test_an_undeclared_regression_is_closer_than_a_fresh_sample_would_be(real, c
     assert ((copied.params - true.params).abs() / true.bse).mean() < 0.8
 
 
+def test_a_small_groups_gap_in_a_number_with_many_values_is_kept():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"disabled": random.random(6000) < 0.1, "mark": random.normal(70, 15, 6000).round(1)})
+    table.loc[:4, "disabled"] = True
+    table.loc[:19, "mark"] = table["mark"].quantile(0.5, interpolation="lower")  # a few of them are at the median
+    true = smf.ols("mark ~ disabled", table).fit()
+    for seed in range(4):
+        copied = smf.ols("mark ~ disabled", TableSynthesiser(random_state=seed).fit(table).sample()).fit()
+        assert ((copied.params - true.params).abs() / true.bse).max() < 0.5
+
+
 def test_no_target_depends_on_a_cell_of_fewer_than_k_students(monkeypatch):
     monkeypatch.setattr(moments, "product_noise", lambda *_: 0)
 

@@ -7,6 +7,8 @@ from campusgate.reports.blocks import Note, students
 from campusgate.synthesis.evaluation.copies import Copies
 from campusgate.synthesis.evaluation.groups import RevealedGroup
 
+MOST_WAYS = 8  # of describing a group, that are listed one by one
+
 
 def with_disclosures(
     result: GateResult,
@@ -68,5 +70,8 @@ def _remedy(groups: Sequence[RevealedGroup]) -> str:
     """Names every column that describes such a group, leaving out the pairs in which one is enough by itself."""
     alone = {group.columns[0] for group in groups if len(group.columns) == 1}
     plainest = [group.columns for group in groups if len(group.columns) == 1 or alone.isdisjoint(group.columns)]
-    described = "; ".join(" and ".join(columns) for columns in dict.fromkeys(plainest))
+    ways = list(dict.fromkeys(plainest))
+    described = "; ".join(" and ".join(columns) for columns in ways)
+    if len(ways) > MOST_WAYS:
+        described = "one or two of " + ", ".join(dict.fromkeys(name for columns in ways for name in columns))
     return f"To see the groups, count {groups[0].secret} in the outgoing files by: {described}."

@@ -16,6 +16,7 @@ FEWEST_FEATURES = 40
 MOST_FEATURES = 120
 REACH = 1.0  # standard deviations beyond the values that may be drawn
 SKEWED = 1.5
+FEW_VALUES = 4
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ def moments_of(
     pool_values, _ = _evaluate(features, columns, pool, safe)
 
     pool_products = pool_values.T @ pool_values / len(pool)
-    is_supported = _is_supported(is_unusual, [-1, *(feature.column for feature in features)], students, k)
+    # Of a number with many values, the sums do not say how many students have the usual one.
+    is_listed = [not column.is_number or len(column.cells.low) <= FEW_VALUES for column in columns]
+    owners = [feature.column if is_listed[feature.column] else -1 for feature in features]
+    is_supported = _is_supported(is_unusual, [-1, *owners], students, k)
     masked = real_values.T @ real_values + product_noise(real_values, students, k, random)
     strengths, directions = np.linalg.eigh(pool_products)
     whitening = directions[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4] + 0.01)
@@ -143,7 +147,10 @@ def _raw(feature: _Feature, column: ModelledColumn, rows: np.ndarray) -> np.ndar
 
 
 def _is_supported(is_unusual: np.ndarray, owners: list[int], students: np.ndarray, k: int) -> np.ndarray:
-    """For each pair of features, whether k students have both, and neither leaves fewer than k as a remainder."""
+    """For each pair of features, whether k students have both, and neither leaves fewer than k as a remainder.
+
+    `owners` has each feature's column, or -1 if that column leaves no remainder.
+    """
     # One row of each student gives counts of students that are never too high.
     _, first_rows, sizes = np.unique(students, return_index=True, return_counts=True)
     held = is_unusual[first_rows + np.arange(len(sizes)) % sizes].astype(np.float32)
