@@ -80,6 +80,13 @@ def test_each_kind_of_what_if_reaches_the_sample(model):
     assert found.loc["Enrolled in term 2", "what if"] < found.loc["Enrolled in term 2", "as fitted"] - 0.1
 
 
+def test_the_intervals_of_a_what_if_are_as_wide_as_chance():
+    runs = pd.concat(what_if(fitted("logistic"), Scenario(odds={("enrols", "no"): 1}), 200, seed) for seed in range(12))
+    standardised = runs["change"] / (runs["high"] - runs["change"]) * 1.96
+    assert 0.7 < standardised.std() < 1.3
+    assert ((runs["low"] < 0) & (runs["high"] > 0)).mean() > 0.85
+
+
 def test_pgmpy_answers_a_query_as_the_sampler_does():
     from pgmpy.inference import VariableElimination
 

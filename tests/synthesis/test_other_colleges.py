@@ -75,6 +75,16 @@ def test_courses_in_groups_keep_their_retakes_and_prerequisites():
     assert unmet < 0.05
 
 
+@pytest.mark.slow
+def test_a_private_model_has_groups_too():
+    options = PathwaysOptions(kind="pathways", terms=3, epsilon=20)
+    with patch.multiple(course_groups, MOST_UNGROUPED=10, COMMONEST=4):
+        private = Synthesiser(options=options).fit(college("DF", 4000))
+    assert len(private.schema_.groups) == 8
+    real, invented = (side.enrollments["course"].value_counts() for side in (college("DF", 4000), private.sample(4000)))
+    assert (real / real.sum()).sub(invented / invented.sum(), fill_value=0).abs().sum() / 2 < 0.08
+
+
 def test_a_model_with_groups_is_saved_explained_and_changed():
     loaded = Synthesiser.from_json(grouped().to_json(), random_state=0)
     pd.testing.assert_frame_equal(loaded.sample(200).enrollments, grouped().sample(200).enrollments)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from campusgate import releases
 from campusgate.disclosure import Form
@@ -128,6 +129,46 @@ def test_a_few_verbatim_students_block_though_the_attacks_stay_under_their_limit
 def test_many_more_synthetic_students_than_real_ones_are_no_leak(made, seed):
     invented = model_of(made[1]).model_.sample(30_000, np.random.default_rng(seed))
     assert memorisation.check(offering(made[1], invented)).verdict == "pass"
+
+
+def test_each_chart_shows_the_figures_of_the_outgoing_files(made, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.append(figure.axes[-1]))
+    details = fidelity.check(made[1].context()).details
+    charts = dict(zip((block.title for block in details if block.kind == "chart"), drawn, strict=True))
+    students = made[1].candidate.read("students").set_index("student_id")
+    taken = made[1].candidate.read("enrollments").astype({"term": int})
+    terms = taken.assign(passed=taken["grade"].isin(list("ABCD"))).groupby(["student_id", "term"])["passed"]
+    passed_all = terms.all().unstack().reindex(students.index)
+    enrolled = passed_all.notna()
+
+    def series(title, name="Synthetic"):
+        handles, names = charts.pop(title).get_legend_handles_labels()
+        return handles[names.index(name)]
+
+    assert series("Persistence").get_ydata() == pytest.approx(100 * enrolled.mean().to_numpy())
+
+    loads = series("Course load").datavalues
+    common = terms.size().groupby(terms.size()).filter(lambda same: same.index.unique("student_id").size >= 10)
+    assert loads == pytest.approx(100 * np.bincount(common, minlength=len(loads)) / terms.ngroups)
+
+    outcomes = {"enrolled in term 3": enrolled[3], "passed every course of term 1": passed_all[1].astype(bool)}
+    for name, shows in outcomes.items():
+        groups = [label.get_text().split(": ") for label in charts[f"Gaps: {name}"].get_yticklabels()]
+        gaps = [100 * (shows[students[column] == value].mean() - shows.mean()) for column, value in groups]
+        assert len(gaps) >= 4
+        assert series(f"Gaps: {name}").datavalues == pytest.approx(gaps)
+
+    # Flows of fewer than k students are left out of the boxes.
+    boxes = series("Flows of students", "passed all").datavalues
+    assert boxes == pytest.approx(passed_all.eq(True).mean().to_numpy(), abs=20 / len(students))
+
+    # This one is of a sample as large as the held-out students.
+    held_out = real_histories(made[1].candidate).students["held_out"].sum()
+    samples = (students.sample(held_out, random_state=seed).value_counts() for seed in range(30))
+    below_k = [100 * sizes[sizes < 10].sum() / held_out for sizes in samples]
+    assert series("Students below k").get_ydata()[0] == pytest.approx(np.mean(below_k), abs=3 * np.std(below_k))
+    assert not charts
 
 
 def test_independent_columns_are_flagged(made):

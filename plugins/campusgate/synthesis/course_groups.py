@@ -16,10 +16,8 @@ LARGEST_GROUP = 64
 MOST_SUBJECTS = 120  # that have groups of their own
 
 
-def group_courses(
-    courses: list[Course], holders: pd.Series, enrollments: pd.DataFrame, selection: DomainSelection
-) -> list[CourseGroup]:
-    """The groups, or none for a small catalogue. `holders` is the number of students in each named course."""
+def group_courses(courses: list[Course], holders: pd.Series, max_load: int) -> list[CourseGroup]:
+    """The groups, or none for a small catalogue. `holders` weighs each named course by its students."""
     if len(holders) <= MOST_UNGROUPED:
         return []
     table = pd.DataFrame([course.model_dump() for course in courses])
@@ -30,14 +28,22 @@ def group_courses(
     for subject, rows in table.groupby(table["subject"].where(has_own, "small subjects")):
         pieces = np.array_split(np.arange(len(rows)), -(-len(rows) // LARGEST_GROUP))
         parts |= {f"{subject}, group {number + 1}": rows.iloc[piece] for number, piece in enumerate(pieces)}
+    return [
+        CourseGroup(
+            name=name, members=list(rows.index), holders=list(holders[rows["name"]]), places=min(len(rows), max_load)
+        )
+        for name, rows in parts.items()
+    ]
 
-    group_of = {course: name for name, rows in parts.items() for course in rows["name"]}
+
+def with_common_places(
+    groups: list[CourseGroup], courses: list[Course], enrollments: pd.DataFrame, selection: DomainSelection
+) -> list[CourseGroup]:
+    """The groups, each with no more places in a term than k students have filled. This reads the students."""
+    group_of = {courses[member].name: group.name for group in groups for member in group.members}
     taken = enrollments.drop_duplicates(["student_id", "term", "course"])
     taken = taken.assign(group=taken["course"].map(group_of)).dropna(subset="group")
     taken = taken.assign(place=taken.groupby(["student_id", "term", "group"]).cumcount())
     lists = {str(name): student_values(rows["student_id"], rows["place"]) for name, rows in taken.groupby("group")}
     places = selection.common("places", lists)
-    return [
-        CourseGroup(name=name, members=list(rows.index), holders=list(holders[rows["name"]]), places=len(places[name]))
-        for name, rows in parts.items()
-    ]
+    return [group.model_copy(update={"places": len(places[group.name])}) for group in groups]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from campusgate.reports.blocks import Chart
-from campusgate.reports.charts import COLOURS, chart
-from campusgate.synthesis.evaluation.outcomes import course_outcomes, outcomes
+from campusgate.reports.charts import COLOURS, bars, chart
+from campusgate.synthesis.evaluation.outcomes import NOT_A_SHARE, course_outcomes, outcomes
 from campusgate.synthesis.scenario import AS_FITTED, Scenario, grade_in
 from campusgate.synthesis.synthesiser import Synthesiser
 
@@ -44,15 +44,33 @@ def parents_chart(variable: str, strengths: pd.Series, model: str) -> Chart:
 
 
 def what_if(synthesiser: Synthesiser, scenario: Scenario, students: int, seed: int = 0) -> pd.DataFrame:
-    """A row for each outcome, with the columns `as fitted` and `what if`."""
+    """A row for each outcome: `as fitted`, `what if`, their `change`, and its 95% interval from `low` to `high`."""
     schema = synthesiser.schema_
     scenario.check(schema)
     named = {word for pair in [*scenario.fix.items(), *scenario.odds, *scenario.prerequisites] for word in pair}
     courses = [name for name in schema.course_names if name in named or grade_in(name) in named]
-    sides = {}
-    for side, changes in (("as fitted", AS_FITTED), ("what if", scenario)):
-        pathways = synthesiser.model_.sample(students, np.random.default_rng(seed), changes)
-        sides[side] = outcomes(pathways)
+    sides = []
+    # The interval takes the two samples to be independent.
+    for changes, random in zip((AS_FITTED, scenario), np.random.default_rng(seed).spawn(2), strict=True):
+        pathways = synthesiser.model_.sample(students, random, changes)
+        found = outcomes(pathways)
         for course in courses:
-            sides[side] |= course_outcomes(pathways, course)
-    return pd.DataFrame(sides)
+            found |= course_outcomes(pathways, course)
+        sides.append(pd.DataFrame(found.values(), index=list(found)))
+    old, new = sides
+    change = new["value"] - old["value"]
+    margin = 1.96 * np.hypot(old["standard_error"], new["standard_error"])
+    interval = {"low": change - margin, "high": change + margin}
+    return pd.DataFrame({"as fitted": old["value"], "what if": new["value"], "change": change, **interval})
+
+
+def changes_chart(found: pd.DataFrame, students: int) -> Chart:
+    """A chart of the changes in shares that `what_if` found, with their intervals."""
+    points = 100 * found.drop(index=NOT_A_SHARE, errors="ignore")
+    caption = (
+        f"With 95% intervals for the luck of drawing {students:,} synthetic students on each side. A change whose line "
+        "crosses 0 may be chance. The intervals leave out how sure the model itself is."
+    )
+    changes = {"change": points["change"].tolist()}
+    margins = {"change": (points["high"] - points["change"]).tolist()}
+    return bars("What would change", caption, list(points.index), changes, "Percentage points", margins=margins)

@@ -5,7 +5,7 @@ import pandas as pd
 from campusgate.config.model import fold
 from campusgate.errors import BadInput
 from campusgate.synthesis import catalogue, grades, tails
-from campusgate.synthesis.course_groups import group_courses
+from campusgate.synthesis.course_groups import group_courses, with_common_places
 from campusgate.synthesis.domain_selection import CandidateLists, DomainSelection, student_values
 from campusgate.synthesis.histories import Histories
 from campusgate.synthesis.pathways import pooled_course
@@ -14,7 +14,6 @@ from campusgate.synthesis.settings import SynthesisSettings
 from campusgate.synthesis.variables import held_values, is_unlisted, variable_from, with_pool
 
 MAX_COURSES = {"logistic": 5000, "tables": 300}
-MAX_PRIVATE_COURSES = 1000  # since a private model has no groups of courses
 MAX_LOAD = 16
 PROGRAMME_NAMES = {"programme", "program", "major"}
 END_OF_TERM_NAMES = {"standing", "status", "outcome"}
@@ -50,10 +49,11 @@ def learn_schema(histories: Histories, terms: int, options: SynthesisSettings, s
     if options.model == "tables" and "credits" in histories.enrollments:
         credits = histories.enrollments.groupby("course")["credits"].median().dropna()
         courses = [course.model_copy(update={"credits": float(credits.get(course.name, 3))}) for course in courses]
-    is_grouped = options.model == "logistic" and options.epsilon is None
-    groups = group_courses(courses, holders, histories.enrollments, selection) if is_grouped else []
     loads = [int(load) for load in details["loads"].index]
     max_load = min(max([*loads, 1]), len(courses))
+    groups = group_courses(courses, holders, max_load) if options.model == "logistic" else []
+    if groups and options.epsilon is None:
+        groups = with_common_places(groups, courses, histories.enrollments, selection)
     termly = [name for name in options.attributes if tables[name] is histories.student_terms]
     exit = _exit_column(options, termly)
     at_end = [name == exit or variables[name].numeric or fold(name) in END_OF_TERM_NAMES for name in termly]
@@ -96,7 +96,7 @@ def _with_hidden_tails(variables: dict[str, Variable], options: SynthesisSetting
 
 def _named_courses(histories: Histories, options: SynthesisSettings, selection: DomainSelection) -> pd.Series:
     """The courses that may be named, sorted, with a weight that grows with their students."""
-    most = MAX_COURSES[options.model] if options.epsilon is None else MAX_PRIVATE_COURSES
+    most = MAX_COURSES[options.model]
     if options.public.catalogue:
         if not 0 < len(histories.courses) <= most:
             raise BadInput(f"release.public.catalogue: this needs a `courses` table of 1 to {most:,} courses.")

@@ -63,9 +63,7 @@ def what_if(
 ) -> None:
     """Change the model, sample again, and set the outcomes side by side."""
     from campusgate.reports.blocks import Note, Table
-    from campusgate.reports.charts import bars
     from campusgate.synthesis import explanation
-    from campusgate.synthesis.evaluation.outcomes import NOT_A_SHARE
     from campusgate.synthesis.scenario import Scenario
 
     with command(as_json):
@@ -77,14 +75,16 @@ def what_if(
             prerequisites=[_pair(text, "--prerequisite") for text in prerequisite or []],
         )
         found = explanation.what_if(_model(id), scenario, students)
-        rows = [[str(name), f"{old:.3f}", f"{new:.3f}", f"{new - old:+.3f}"] for name, old, new in found.itertuples()]
+        rows = [
+            [str(name), f"{old:.3f}", f"{new:.3f}", f"{change:+z.3f}", f"{low:+z.3f} to {high:+z.3f}"]
+            for name, old, new, change, low, high in found.itertuples()
+        ]
+        header = ["Outcome", "As fitted", "What if", "Change", "95% interval"]
         changes = [*(fix or []), *(f"odds of {text}" for text in odds or [])]
         changes += [f"{course} needs {needed}" for course, needed in scenario.prerequisites]
-        table = Table(title="; ".join(changes), header=["Outcome", "As fitted", "What if", "Change"], rows=rows)
+        table = Table(title="; ".join(changes), header=header, rows=rows)
         if report:
-            shares = 100 * found.drop(index=NOT_A_SHARE, errors="ignore")
-            caption = f"Each side has {students:,} synthetic students, so a point or less may be chance."
-            picture = bars(table.title, caption, list(shares.index), shares.to_dict("list"), "%")
+            picture = explanation.changes_chart(found, students)
             _write_page(report, f"What if, in the model of {id}", [Note(text=explanation.CAUTION), picture, table])
     if as_json:
         print_json({"outcomes": found.to_dict("index"), "caution": explanation.CAUTION})

@@ -29,23 +29,39 @@ def persistence(pathways: Pathways) -> list[OutcomeRate]:
     return [rate(here[seen]) for here, seen in zip(pathways.enrolled.T, pathways.seen.T, strict=True)]
 
 
-def outcomes(pathways: Pathways) -> dict[str, float]:
-    """The headline outcomes of some pathways, such as the share enrolled in each term, by name."""
+class Estimate(NamedTuple):
+    value: float
+    standard_error: float
+
+
+def outcomes(pathways: Pathways) -> dict[str, Estimate]:
+    """The headline outcomes of whole pathways, such as the share enrolled in each term, by name."""
     schema = pathways.schema
-    found = {f"Enrolled in term {term + 1}": one.value for term, one in enumerate(persistence(pathways)) if term}
+    found = {f"Enrolled in term {term + 1}": _mean(pathways.enrolled[:, term]) for term in range(1, schema.terms)}
     if schema.exit is not None:
         for level in schema.exit_levels:
             label = schema.termly[schema.exit].labels[level]
-            found[f"Ended as {label}"] = (pathways.termly[:, :, schema.exit] == level).any(axis=1).mean()
+            found[f"Ended as {label}"] = _mean((pathways.termly[:, :, schema.exit] == level).any(axis=1))
     if schema.courses:
-        passed = schema.passes[pathways.grades].sum()
-        found["Share of courses passed"] = passed / max(pathways.load.sum(), 1)
-        found[NOT_A_SHARE] = passed / len(pathways)
+        passed = schema.passes[pathways.grades].sum(axis=(1, 2))
+        found["Share of courses passed"] = _ratio(passed, pathways.load.sum(axis=1))
+        found[NOT_A_SHARE] = _mean(passed)
     return found
 
 
-def course_outcomes(pathways: Pathways, course: str) -> dict[str, float]:
+def course_outcomes(pathways: Pathways, course: str) -> dict[str, Estimate]:
     """The shares of students who ever took `course` and who ever passed it, by name."""
     taken = pathways.courses == pathways.schema.course_names.index(course)
     passed = taken & pathways.schema.passes[pathways.grades]
-    return {f"Took {course}": taken.any(axis=(1, 2)).mean(), f"Passed {course}": passed.any(axis=(1, 2)).mean()}
+    return {f"Took {course}": _mean(taken.any(axis=(1, 2))), f"Passed {course}": _mean(passed.any(axis=(1, 2)))}
+
+
+def _mean(by_student: np.ndarray) -> Estimate:
+    return _ratio(by_student, np.ones(len(by_student)))
+
+
+def _ratio(parts: np.ndarray, wholes: np.ndarray) -> Estimate:
+    """One total over another. A student's courses go together, so the error is found from students."""
+    total = max(wholes.sum(), 1)
+    value = parts.sum() / total
+    return Estimate(float(value), float(np.linalg.norm(parts - value * wholes) / total))

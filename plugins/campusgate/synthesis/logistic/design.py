@@ -5,7 +5,8 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from campusgate.synthesis.logistic.network import TYPE, Choice, Parent, Part, Role, walk
+from campusgate.synthesis.logistic.choices import Choice, Parent, Part, Role
+from campusgate.synthesis.logistic.network import TYPE, walk
 from campusgate.synthesis.pathways import EMPTY, Pathways
 
 PARTS: tuple[Part, ...] = get_args(Part)

@@ -121,8 +121,7 @@ def _scratch_for(design: Design, students: np.ndarray, types: int) -> _Scratch:
     most_odds = 0
     for student in students:
         needed = 0
-        for index in range(design.first_choice[student], design.first_choice[student + 1]):
-            choice = design.choices[index]
+        for choice in _choices_of(design, student):
             width = design.variables[choice.variable].options
             needed += width * max(choice.picks, 1)
             widest = max(widest, width)
@@ -150,8 +149,7 @@ def _forward_pass(design: Design, student: int, weights: Weights, scratch: _Scra
     posterior = scratch.posterior
     posterior[:] = 1
     at = 0
-    for index in range(design.first_choice[student], design.first_choice[student + 1]):
-        choice = design.choices[index]
+    for choice in _choices_of(design, student):
         variable = design.variables[choice.variable]
         width = variable.options
         picks = choice.picks
@@ -193,8 +191,7 @@ def _backward_pass(
     choice_error = scratch.choice_error
     touched = scratch.touched
     at = 0
-    for index in range(design.first_choice[student], design.first_choice[student + 1]):
-        choice = design.choices[index]
+    for choice in _choices_of(design, student):
         variable = design.variables[choice.variable]
         width = variable.options
         picks = choice.picks
@@ -222,6 +219,11 @@ def _backward_pass(
                 gradient, rows[row].start, design.states, choice.first_state + parent * width, choice_error, width
             )
             touched[row] = True
+
+
+@inlined
+def _choices_of(design: Design, student: int) -> np.ndarray:
+    return design.choices[design.first_choice[student] : design.first_choice[student + 1]]
 
 
 @inlined

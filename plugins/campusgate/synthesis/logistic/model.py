@@ -9,8 +9,9 @@ from scipy.special import logsumexp
 
 from campusgate.errors import BadInput, suggestion
 from campusgate.learning.parallel import side_by_side
+from campusgate.synthesis.logistic.choices import Choice, Parent, in_order
 from campusgate.synthesis.logistic.design import PLACES, PLACES_LEFT, TOGETHER
-from campusgate.synthesis.logistic.network import Choice, Parent, in_order, walk
+from campusgate.synthesis.logistic.network import walk
 from campusgate.synthesis.logistic.training import PlainTrainer, Trainer, train
 from campusgate.synthesis.pathways import EMPTY, Pathways
 from campusgate.synthesis.scenario import AS_FITTED, CERTAIN, Scenario, draw, grade_in

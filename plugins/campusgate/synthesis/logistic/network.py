@@ -3,67 +3,21 @@
 `walk` is the only statement of them. Fitting, sampling and explaining each pass it a different chooser.
 """
 
-from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from dataclasses import replace
 
 import numpy as np
 
+from campusgate.synthesis.logistic.choices import Choice, Chooser, Parent, Part, Role, as_options, in_order, positions
 from campusgate.synthesis.logistic.course_states import CourseRecord, GroupRecord, subject_shares
 from campusgate.synthesis.pathways import EMPTY, Pathways
 from campusgate.synthesis.progress import Progress
 from campusgate.synthesis.scenario import NO_YES
-from campusgate.synthesis.schema import CourseGroup, Schema, Variable
+from campusgate.synthesis.schema import CourseGroup, Variable
 
 TYPE = "student type"
 IN_ANY_GROUP = "course in any group"
 STANDINGS = ["none", "very poor", "poor", "fair", "good"]
 STANDING_CUTS = [-1, -0.5, 0.3]
-# What a variable is about. DP-SGD clips each part by itself.
-Part = Literal["attributes", "attendance", "term attributes", "courses", "grades"]
-# How freely a parent's weights may move. The hidden type is `type` where it bears on courses, and `trait` elsewhere.
-Role = Literal["base", "shared", "strong", "main", "type", "trait", "detail", "pair", "same term"]
-
-
-@dataclass(frozen=True)
-class Parent:
-    """`values` holds, for each student, one of the labels' numbers (or EMPTY), or an amount for each label.
-
-    A `shared` parent holds a label's number for each student and option, and has one weight a label for all options.
-    """
-
-    name: str
-    labels: list[str]
-    values: np.ndarray
-    role: Role = "main"
-
-    def of(self, who: np.ndarray) -> "Parent":
-        """This parent, for the students in `who` alone."""
-        return Parent(self.name, self.labels, self.values[who], self.role)
-
-
-@dataclass(frozen=True)
-class Choice:
-    """One variable, for the students `who`."""
-
-    variable: str
-    part: Part
-    options: list[str]
-    who: np.ndarray
-    parents: list[Parent]  # of those students
-    counts: np.ndarray | None = None  # of options to pick, where that is not one
-    course: np.ndarray | None = None  # that is being graded
-    offered: np.ndarray | None = None  # by option of a choice of courses: the course, or EMPTY for a place in a group
-    credit: np.ndarray | None = field(default=None, repr=False)  # of every student, and not only of `who`
-    family: str | None = None  # the name under which several variables have their shared parents' weights in common
-
-    def owner(self, role: Role) -> str:
-        """The name under which the weights of a parent with this role are kept."""
-        return self.family if self.family and role == "shared" else self.variable
-
-
-class Chooser(Protocol):
-    def choose(self, choice: Choice, recorded: np.ndarray) -> np.ndarray:
-        """The options that the students take. `recorded` is what the pathways hold so far."""
 
 
 def walk(pathways: Pathways, types: int, chooser: Chooser) -> None:
@@ -213,7 +167,7 @@ class _Term:
         schema = self.schema
         who = np.flatnonzero(load)
         recorded = self.pathways.courses[who, self.term]
-        options = self.chooser.choose(self._first_choice(who, load[who]), _as_options(schema, recorded))
+        options = self.chooser.choose(self._first_choice(who, load[who]), as_options(schema, recorded))
         no_places = np.full(len(schema.group_of_place) + 1, EMPTY)
         courses = np.append(schema.singles, no_places)[options]
         groups = np.concatenate([np.full(len(schema.singles), EMPTY), schema.group_of_place, [EMPTY]])[options]
@@ -221,7 +175,7 @@ class _Term:
             rows = np.flatnonzero((groups == at).any(axis=1))
             places = groups[rows] == at
             choice = self._choice_in_group(group, who[rows], places.sum(axis=1), courses[rows])
-            picks = self.chooser.choose(choice, _positions(np.array(group.members), recorded[rows]))
+            picks = self.chooser.choose(choice, positions(np.array(group.members), recorded[rows]))
             row, place = np.nonzero(places)
             courses[rows[row], place] = np.array(group.members)[picks[picks != EMPTY]]
         self.pathways.courses[who, self.term] = in_order(courses)
@@ -388,24 +342,3 @@ def _record(progress: Progress) -> Parent:
         "terms missed": (progress.term - progress.attended) / 3,
     }
     return _amounts("record", amounts, "main")
-
-
-def in_order(picks: np.ndarray) -> np.ndarray:
-    """Each student's picks sorted, with EMPTY last. That is the order of `encode`, in which grades are learned."""
-    return np.sort(picks.astype(np.uint16), axis=1).astype(np.int16)
-
-
-def _positions(offered: np.ndarray, courses: np.ndarray) -> np.ndarray:
-    """For each student, the positions in `offered` of those of their courses that are in it."""
-    matches = courses[:, :, None] == offered
-    return in_order(np.where(matches.any(axis=2), matches.argmax(axis=2), EMPTY))
-
-
-def _as_options(schema: Schema, courses: np.ndarray) -> np.ndarray:
-    """A term's courses as options of the first choice. A student's second course in a group takes its second place."""
-    option = np.full(len(schema.courses) + 1, EMPTY)
-    option[schema.singles] = np.arange(len(schema.singles))
-    groups = schema.group_of[courses]
-    first_place = len(schema.singles) + np.searchsorted(schema.group_of_place, groups)
-    before = np.tril(groups[:, :, None] == groups[:, None, :], -1).sum(axis=2)
-    return np.where(groups == EMPTY, option[courses], first_place + before).astype(np.int16)

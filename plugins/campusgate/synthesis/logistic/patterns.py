@@ -15,7 +15,7 @@ class Patterns:
     def __init__(
         self, schema: Schema, design: Design, blocks: list[WeightBlock], learned: Sequence[np.ndarray] = ()
     ) -> None:
-        """`learned` are further patterns over the courses."""
+        """`learned` are further patterns over the options of the first choice of courses."""
         self._spans: list[tuple[slice, np.ndarray]] = []
         for variable, shapes in _shapes(schema, learned).items():
             own = [block for block in blocks if block.variable == variable and block.role != "shared"]
@@ -43,8 +43,11 @@ def _shapes(schema: Schema, learned: Sequence[np.ndarray]) -> dict[str, list[np.
     }
     if schema.courses:
         subjects = [schema.subject_of == subject for subject in range(len(schema.subjects))]
-        by_course = [*subjects, schema.difficulty == 1, schema.difficulty, *learned]
-        shapes["course"] = [shape[schema.stand_ins] for shape in by_course]
+        by_course = [*subjects, schema.difficulty == 1, schema.difficulty]
+        shapes["course"] = [*(shape[schema.stand_ins] for shape in by_course), *learned]
+        # A private model, which alone has `learned`, sees too little of each course in a group to do without these.
+        for group in schema.groups if learned else []:
+            shapes[group.variable] = [*curves(len(group.members)), schema.difficulty[group.members]]
         shapes["load"] = curves(schema.max_load - schema.min_load + 1, 4)
         shapes["grade"] = [
             *(schema.merits[:-1] ** power for power in range(3)),

@@ -7,9 +7,9 @@ from typing import Protocol, get_args
 import numpy as np
 
 from campusgate.learning.parallel import torch_on_one_thread
+from campusgate.synthesis.logistic.choices import Role
 from campusgate.synthesis.logistic.design import PARTS, design_of
 from campusgate.synthesis.logistic.gradients import Clipping, Weights, add_gradients
-from campusgate.synthesis.logistic.network import Role
 from campusgate.synthesis.logistic.patterns import Patterns
 from campusgate.synthesis.pathways import Pathways
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from campusgate.synthesis.logistic.choices import as_options
 from campusgate.synthesis.pathways import EMPTY, Pathways
 from campusgate.synthesis.privacy import noise
 
@@ -60,10 +61,12 @@ def associations(pathways: Pathways, types: int, deviation: float, random: np.ra
 
 
 def _taken(pathways: Pathways) -> sparse.csr_array:
-    """By student and course: 1 if ever taken."""
-    held = np.nonzero(pathways.courses != EMPTY)
-    cells = (held[0], pathways.courses[held])
-    shape = (len(pathways), len(pathways.schema.courses))
+    """By student and course: 1 if ever taken. In a large catalogue, the places of groups stand for their courses."""
+    schema = pathways.schema
+    options = np.stack([as_options(schema, pathways.courses[:, term]) for term in range(schema.terms)], axis=1)
+    held = np.nonzero(options != EMPTY)
+    cells = (held[0], options[held])
+    shape = (len(pathways), len(schema.stand_ins))
     return sparse.csr_array((np.ones(len(held[0])), cells), shape=shape).sign()
 
 

@@ -5,8 +5,9 @@ The students are read in two places: `associations`, once, and `noisy_sums`, at 
 
 import numpy as np
 
+from campusgate.synthesis.logistic.choices import Role
 from campusgate.synthesis.logistic.design import PARTS, PLACES_LEFT, TOGETHER
-from campusgate.synthesis.logistic.network import TYPE, Role
+from campusgate.synthesis.logistic.network import TYPE
 from campusgate.synthesis.logistic.patterns import Patterns
 from campusgate.synthesis.logistic.training import Gradients
 from campusgate.synthesis.pathways import Pathways
@@ -74,6 +75,9 @@ class DPSGDTrainer:
             start[gradients.places("course", TYPE)] = found.leanings / SCALES["type"]
             start[gradients.places("course", "base")] = (found.popularity - found.popularity.mean()) / 2
             learned = [found.popularity, *found.leanings]
+            for group in pathways.schema.groups:
+                popularity = np.log(group.holders)
+                start[gradients.places(group.variable, "base")] = (popularity - popularity.mean()) / SCALES["base"]
         self._patterns = Patterns(pathways.schema, gradients.design, gradients.blocks, learned)
         self._pulls = gradients.by_role(PULLS)
         self._pattern_pulls = gradients.by_role(PATTERN_PULLS)
