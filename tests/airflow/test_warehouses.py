@@ -1,13 +1,13 @@
 """What an Airflow connection may say about a database. Nothing here contacts one."""
 
-import json
+from functools import partial
 
 import pytest
 
-from campusgate.airflow.warehouses import database_route
 from campusgate.config.source import SourceRules
 from campusgate.errors import BadInput
 from campusgate.sources.routes import pinned_route
+from tests.connections import route_of
 
 HOST = {"host": "db.invalid"}
 SNOWFLAKE = {"host": "campus.eu-west-1.snowflakecomputing.com", "database": "SIS"}
@@ -17,11 +17,7 @@ BIGQUERY = {"host": "bigquery.googleapis.com", "database": "campus-data"}
 
 @pytest.fixture
 def route(monkeypatch):
-    def find(pin, conn_type, extra, **fields):
-        monkeypatch.setenv("AIRFLOW_CONN_SIS", json.dumps({"conn_type": conn_type, "extra": extra} | fields))
-        return pinned_route("sis", SourceRules(connections={"sis": pin}), database_route)
-
-    return find
+    return partial(route_of, monkeypatch)
 
 
 def test_each_kind_of_connection_is_pinned_by_what_names_its_place(route):

@@ -2,15 +2,15 @@
 
 import json
 import socket
+from functools import partial
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from campusgate.config.source import SourceRules
 from campusgate.errors import Unavailable
 from campusgate.sources.databases import reading
-from campusgate.sources.routes import pinned_route
+from tests.connections import route_of
 
 pytestmark = pytest.mark.providers
 
@@ -36,13 +36,7 @@ def no_network(monkeypatch):
 
 @pytest.fixture
 def route(monkeypatch):
-    from campusgate.airflow.warehouses import database_route
-
-    def find(pin, conn_type, extra, **fields):
-        monkeypatch.setenv("AIRFLOW_CONN_SIS", json.dumps({"conn_type": conn_type, "extra": extra} | fields))
-        return pinned_route("sis", SourceRules(connections={"sis": pin}), database_route)
-
-    return find
+    return partial(route_of, monkeypatch)
 
 
 @pytest.fixture
@@ -79,7 +73,7 @@ def test_snowflake(route, first_call):
     assert "host" not in asked and construct_hostname(asked["region"], asked["account"]) == SNOWFLAKE["host"]
 
 
-def test_a_key_that_cannot_be_read_is_no_crash(route, first_call, monkeypatch, tmp_path):
+def test_a_key_that_cannot_be_read_is_no_crash(route, monkeypatch, tmp_path):
     monkeypatch.setattr("snowflake.connector.connect", pytest.fail)
     found = route(SNOWFLAKE, "snowflake", ACCOUNT | {"private_key_file": str(tmp_path / "missing")}, login="reader")
     with pytest.raises(Unavailable, match=r"\(ValueError\).*key"), reading("sis", found):
