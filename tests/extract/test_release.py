@@ -159,3 +159,30 @@ def test_reviewers_are_told_when_an_extract_would_open_an_earlier_release(vendor
     rates = vendor.run(sources, earlier, name="rates")
     vendor.publish(rates)
     assert f"could read from {rates.id}" in vendor.extract(sources, tables=tables).result("anonymity").summary
+
+
+@pytest.mark.parametrize(
+    ("tables", "figure", "verdict"),
+    [
+        ({"students": ["campus"], "degrees": ["term"]}, {"rate": "finished"}, "fail"),
+        ({"student_terms": ["term", "gpa"]}, {"mean": "start"}, "fail"),
+        ({"students": ["exam_mark"]}, {"rate": "passed"}, "fail"),
+        ({"students": ["exam_mark"]}, {"rate": "finished"}, "pass"),
+    ],
+)
+def test_an_extract_tells_the_figures_that_are_made_from_its_columns(vendor, tables, figure, verdict):
+    students = invented_students(200).assign(campus=["north", "south"] * 100, exam_mark=np.arange(200) % 100)
+    ids = students[["student_id"]]
+    terms = pd.concat([ids.assign(term=f"{year}FA", gpa=np.linspace(2, 4, 200)) for year in (2010, 2011)])
+    sources = vendor.sources(students=students, student_terms=terms, degrees=ids[:120].assign(term="2011FA"))
+    dataset = {
+        "sources": [source | {"terms": "seasons"} for source in sources],
+        "coverage": {"begins_with_entrants": True},
+        "measures": {"finished": {"graduated_within": 2}, "start": {"first": "gpa"}},
+    }
+    vendor.agree(
+        tables=tables, where={"student_id": list(ids["student_id"][1:])}, policy={"datasets": {"all": dataset}}
+    )
+    vendor.publish(vendor.extract(spec={"dataset": "all"}, tables=tables))
+    release = {"kind": "statistics", "analyses": [{"name": "campuses", "by": "campus"} | figure]}
+    assert vendor.run([], release, name="figures", dataset="all").result("anonymity").verdict == verdict

@@ -171,3 +171,13 @@ def test_the_operator_fails_on_a_proven_gap_and_returns_no_rates(scores, save, t
     assert Path(returned["report"]).parent == tmp_path / "home" / "audits" and Path(returned["report"]).exists()
     with pytest.raises(AirflowFailException, match=r"^flag: (wide )?gap\. Report: \S+$"):
         unfair.execute({"run_id": "one"})
+
+
+def test_students_with_several_rows_are_counted_once_without_being_named(tmp_path):
+    students = cohort(300)
+    rows = pd.concat([students.assign(score=(students["effort"] > 0).astype(int), course=at) for at in "ABCDEF"])
+    rows.to_csv(tmp_path / "scores.csv", index=False)
+    _, found = cli_json("fairness", tmp_path / "scores.csv", *ASK)
+    _, named = cli_json("fairness", tmp_path / "scores.csv", *ASK, "--person", "student_id")
+    assert found["tests"] == named["tests"]
+    assert "Students were counted by student_id." in found["notes"]

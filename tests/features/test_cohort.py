@@ -108,3 +108,26 @@ def test_a_mark_becomes_a_target_in_the_uci_table(select, real_data):
     cohort = select(sources=sources, table="students", target={"column": "G3", "at_least": 10})
     assert cohort.features.shape == (649, 31)
     assert cohort.targets["G3"].sum() == (pd.read_csv(path, sep=";")["G3"] >= 10).sum()
+
+
+def test_a_class_with_no_log_or_a_cut_one_is_not_taken_for_idle(select):
+    ids = [f"s{number}" for number in range(20)]
+    days = {"whole": [0, 27], "cut": [0, 9], "unlogged": []}
+    enrolments = pd.DataFrame(
+        [(id, "2024SP", course, at) for at, id in enumerate(ids) for course in days],
+        columns=["student_id", "term", "course", "score"],
+    )
+    activity = pd.DataFrame(
+        [(id, "2024SP", course, day) for id in ids[1:] for course in days for day in days[course]],
+        columns=["student_id", "term", "course", "day"],
+    )
+    cohort = select({"enrollments": enrolments, "activity": activity}, weeks=4)
+    assert set(cohort.keys["course"]) == {"whole"}
+    assert by_student(cohort, "clicks_activity") == dict.fromkeys(ids, 2) | {"s0": 0}
+    assert list(cohort.left_out.values()) == [40]
+
+
+def test_a_result_of_the_same_course_is_no_feature_unless_it_is_listed(select):
+    tables = {"enrollments": ENROLMENTS.assign(exam_mark=[40, 55, 70, 5, 30, 90], prior_mark=[45, 50, 80, 9, 20, 70])}
+    assert list(select(tables, table="enrollments").features) == ["prior_mark"]
+    assert list(select(tables, table="enrollments", columns=["exam_mark"]).features) == ["exam_mark"]

@@ -152,3 +152,9 @@ def test_the_list_of_datasets_has_types_roles_and_coverage_and_no_values(institu
     assert "Home campus" in shown and "S0000" not in shown and "South" not in shown
     (institution.folder / "degrees.csv").unlink()
     assert cli("datasets").exit_code == 2
+
+
+def test_a_spec_cannot_escape_a_datasets_roles_by_naming_its_files(institution, define):
+    sources = define(columns={"locker": {"role": "protected"}})
+    with pytest.raises(BadInput, match="write `dataset: records`"):
+        stages.request(institution.spec(sources, RECORDS), institution.workspace)

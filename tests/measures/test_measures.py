@@ -1,6 +1,7 @@
 """Measures against histories whose answers were worked out by hand, and against pandas on real data."""
 
 import time
+from datetime import date
 
 import pandas as pd
 import pytest
@@ -252,3 +253,13 @@ def test_a_weekly_measure_among_the_columns_stands_for_all_its_weeks(requested):
     ]
     with pytest.raises(BadInput, match="listed twice"):
         requested(tables, weekly, release=release | {"columns": ["clicks", "clicks_week_2"]})
+
+
+def test_advance_registrations_do_not_make_a_cohort_look_as_if_it_had_left(requested):
+    year = date.today().year
+    rows = [(f"s{at}", f"{term}FA") for at in range(100) for term in (year - 1, year)]
+    rows += [(f"s{at}", f"{year + 1}FA") for at in range(40)]
+    terms = pd.DataFrame(rows, columns=["student_id", "term"])
+    whole_cohorts = {"coverage": {"begins_with_entrants": True}}
+    context = requested({"student_terms": terms}, {"back": {"retained_after": 2}}, dataset=whole_cohorts)
+    assert values(context, "back") == {}

@@ -36,6 +36,7 @@ class Question:
     quartiles: Sequence[str] = ()
     references: Mapping[str, str] = field(default_factory=dict)
     person: str | None = None
+    one_row_per_student: bool = False  # although a column repeats as an id would
     course: str | None = None
     term: str | None = None
     intersections: bool = True
@@ -53,7 +54,7 @@ class Question:
 
     @property
     def columns(self) -> list[str]:
-        named = (self.outcome, self.person, self.course, self.term, *self.groups, *self.quartiles)
+        named = (self.outcome, self.course, self.term, *self.groups, *self.quartiles)
         return [name for name in named if name]
 
     @property
@@ -113,7 +114,7 @@ def audit_scores(
     file: Path, question: Question, score: str, threshold: float | str | None = None, order: Sequence[str] = ()
 ) -> Answer:
     """`order` lists the scores, lowest first, where they are words."""
-    table = read_columns(file, [*question.columns, score])
+    table = read_columns(file, [*question.columns, score], question.person, question.one_row_per_student)
     scores = table.scores(score, order)
     cut = _threshold(table, scores, score, threshold, order)
     rows = _Rows(table, question, scores.notna())
@@ -136,7 +137,7 @@ def compare_on_file(file: Path, question: Question, features: Sequence[str], see
     """Train the models on the file's `features`, and compare their accuracy and fairness."""
     if fold(question.outcome) in {fold(name) for name in features}:
         raise BadInput(f"--feature: {question.outcome!r} is the outcome, so it cannot also predict it.")
-    table = read_columns(file, [*question.columns, *features])
+    table = read_columns(file, [*question.columns, *features], question.person, question.one_row_per_student)
     rows = _Rows(table, question)
     given = pd.DataFrame({name: table.feature(name) for name in features})[rows.kept]
     courses = table.text(question.course)[rows.kept].fillna("") if question.course else np.zeros(len(given))
@@ -157,9 +158,9 @@ class _Rows:
             outcome = yes_or_no(
                 table.text(question.outcome), question.positive, f"{table.path}, {question.outcome}", advice
             )
-        people = table.text(question.person) if question.person else pd.Series(table.rows.index)
+        people = table.text(table.person) if table.person else pd.Series(table.rows.index)
         if people.isna().any():
-            raise table.fault(str(question.person), people.isna(), "is empty", "Every row needs its student.")
+            raise table.fault(str(table.person), people.isna(), "is empty", "Every row needs its student.")
         self.kept = outcome.notna() & scored
         self.outcome = outcome[self.kept].to_numpy(int)
         self.students = people[self.kept]
@@ -183,7 +184,9 @@ class _Rows:
         ]
         if lacking := int((~self.kept).sum()):
             self.notes.append(f"Rows left out for lack of an outcome or a score: {students(lacking, question.k)}.")
-        if not question.person:
+        if table.person and not question.person:
+            self.notes.append(f"Students were counted by {table.person}.")
+        elif not table.person:
             self.notes.append("Each row is taken to be one student. If not, name their id with `--person`.")
 
     def unscored_group(self) -> str:

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from campusgate.checks.whose_rows import person_to_count
 from campusgate.errors import BadInput
 from campusgate.learning.encoding import as_numbers
+from campusgate.sources.people import find_people
 from campusgate.sources.reader import read_whole
 from campusgate.sources.spellings import unify_spellings
 from campusgate.warehouse import sql
@@ -22,6 +24,7 @@ NO_NUMBER = ("na", "nan", "null", "n/a", "#n/a")
 class Columns:
     path: Path
     rows: pd.DataFrame  # text, under the names that were asked for
+    person: str | None = None  # the column of students, unless each row is one
 
     def text(self, name: str) -> pd.Series:
         """A column as the file spells it."""
@@ -60,13 +63,16 @@ class Columns:
         return self.rows[name].mask(self.rows[name].str.casefold().isin(NO_NUMBER))
 
 
-def read_columns(path: Path, names: Sequence[str]) -> Columns:
-    """The named columns of the file at `path`."""
-    wanted = list(dict.fromkeys(names))
+def read_columns(path: Path, names: Sequence[str], person: str | None, one_row_per_student: bool) -> Columns:
+    """The named columns of the file at `path`, and that of its students: `person`, or else one that is found."""
     with sql.connect() as connection:
         export = read_whole(connection, path, "audited")
+        if person is None:
+            people = find_people(connection, export.relation, export.columns)
+            person = person_to_count(path, people, one_row_per_student)
+        wanted = list(dict.fromkeys([*names, *([person] if person else [])]))
         unify_spellings(connection, [export.relation], leave=set(export.columns) - set(map(export.header, wanted)))
         rows = connection.execute(
             f"SELECT {', '.join(map(export.column, wanted))} FROM {export.relation} AS export"
         ).df()
-    return Columns(path, rows.set_axis(wanted, axis=1).astype("str"))
+    return Columns(path, rows.set_axis(wanted, axis=1).astype("str"), person)

@@ -28,6 +28,7 @@ Groups = Annotated[list[str] | None, _option("--group", "An attribute whose grou
 Quartiles = Annotated[list[str] | None, _option("--quartiles", "A number, grouped by quartile within each class.")]
 References = Annotated[list[str] | None, _option("--reference", "Compare with this, not the largest.", "COL=GROUP")]
 Person = Annotated[str | None, _option("--person", "The student's id, where a student has several rows.")]
+OneRow = Annotated[bool, _option("--one-row-per-student", "No student has two rows.", None)]
 Course = Annotated[str | None, _option("--course", "The course. A class is one course in one term.")]
 Term = Annotated[str | None, _option("--term", "The term.")]
 Intersections = Annotated[bool, typer.Option(help="Also compare the groups of each pair of attributes.")]
@@ -45,6 +46,7 @@ def _shared_options(
     quartiles: Quartiles = None,
     references: References = None,
     person: Person = None,
+    one_row_per_student: OneRow = False,
     course: Course = None,
     term: Term = None,
     intersections: Intersections = True,

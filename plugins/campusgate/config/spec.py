@@ -163,11 +163,16 @@ class Spec(Settings):
                 f"{', '.join(policy.datasets) or 'those that the steward defines'}"
             )
         requester = self.requester or getpass.getuser()
-        for name, closed in policy.datasets.items():
-            if not dataset and not policy.lets_ask(requester, closed) and closed.overlaps(self.sources):
-                raise BadInput(
-                    f"{path}: sources: these belong to the dataset {name}, which {requester} may not ask for"
+        for name, other in policy.datasets.items():
+            is_closed = not policy.lets_ask(requester, other)
+            has_guards = any(column.role in {"protected", "identifier"} for column in other.columns.values())
+            if dataset is None and (is_closed or has_guards) and other.overlaps(self.sources):
+                why = (
+                    f"which {requester} may not ask for"
+                    if is_closed
+                    else f"which protects some of their columns; in place of `sources`, write `dataset: {name}`"
                 )
+                raise BadInput(f"{path}: sources: these belong to the dataset {name}, {why}")
         if dataset and not policy.lets_ask(requester, dataset):
             raise BadInput(
                 f"{path}: dataset: {requester} may not ask for {self.dataset}; have the name added to its `requesters`"

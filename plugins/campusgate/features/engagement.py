@@ -15,7 +15,8 @@ from campusgate.features.usage import KEY, LONGEST_VISIT_SECONDS, Usage, measure
 from campusgate.features.window import define_events
 from campusgate.warehouse import sql
 
-VERSION = 2  # of the definitions; raise it when they change, so that stored features are computed again
+VERSION = 3  # of the definitions; raise it when they change, so that stored features are computed again
+ABRUPT_END = 10  # students active in the last week of a log, who would not all have stopped by chance
 PERSISTENCE = {
     "blocks": "Runs of consecutive weeks with activity",
     "block_min": "Weeks in the shortest run",
@@ -49,7 +50,8 @@ def activity_features(
 ) -> pd.DataFrame:
     """Every feature that the source allows, for each enrolment with activity in the first `weeks`, indexed by KEY.
 
-    Its `attrs` hold `notes` for the data sheet, and the `timed_classes`: the only ones whose minutes mean anything.
+    Its `attrs` hold `notes` for the data sheet, the `logged_classes`, in which no activity really means none, and
+    the `timed_classes`: the only ones whose minutes mean anything.
     """
     notes = define_events(connection, weeks, starts or {})
     usage = measure_usage(connection)
@@ -64,7 +66,16 @@ def activity_features(
     labels = _labels(usage.types).values()
     by_type = {f"{name}_{label}": table[:, at] for name, table in measures.items() for at, label in enumerate(labels)}
     features = pd.DataFrame(_persistence(usage) | by_type | totals, pd.MultiIndex.from_frame(usage.enrolments[KEY]))
-    features.attrs = {"notes": notes, "timed_classes": usage.timed_classes}
+    classes = set(usage.enrolments[["term", "course"]].itertuples(index=False, name=None))
+    cut_short = _cut_short(usage, weeks) if weeks else set()
+    if cut_short and cut_short == classes:
+        notes.append(f"The activity ends before week {weeks}, so the features cover less than was asked for.")
+        cut_short = set()
+    features.attrs = {
+        "notes": notes,
+        "logged_classes": sorted(classes - cut_short),
+        "timed_classes": usage.timed_classes,
+    }
     return features
 
 
@@ -97,6 +108,14 @@ def is_feature_name(name: str) -> bool:
 def meaning(feature: str) -> str:
     measure, _, kind = feature.partition("_")
     return (PERSISTENCE | TOTALS).get(feature) or BY_TYPE[measure].format(kind)
+
+
+def _cut_short(usage: Usage, weeks: int) -> set[tuple[str, str]]:
+    """The classes whose logs stop abruptly before the last of the `weeks`."""
+    who, week = usage.active_weeks
+    active = usage.enrolments.iloc[who].assign(week=week).groupby(["term", "course", "week"]).size()
+    last = active.groupby(["term", "course"]).tail(1)
+    return {(term, course) for (term, course, week), count in last.items() if week < weeks - 1 and count >= ABRUPT_END}
 
 
 def _persistence(usage: Usage) -> dict[str, np.ndarray]:

@@ -1,9 +1,11 @@
-"""Features of activity, kept beside their snapshot for later releases."""
+"""Features of activity for a release's enrolments, kept beside their snapshot for later releases."""
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
 import pandas as pd
 
 from campusgate.features import engagement
@@ -29,3 +31,27 @@ def stored_activity(
         with new_file(path) as scratch:
             engagement.activity_features(connection, weeks, term_starts).to_parquet(scratch)
     return pd.read_parquet(path)
+
+
+@dataclass(frozen=True)
+class EnrolmentActivity:
+    """Features for a list of enrolments, and for each of them what the log shows."""
+
+    features: pd.DataFrame  # 0 for an idle student, and empty where the log cannot tell
+    idle: np.ndarray  # it has no activity
+    logged: np.ndarray  # its class has a log that covers the window
+    timed: np.ndarray  # that log has times of day
+    notes: list[str]
+
+
+def activity_of(keys: pd.DataFrame, stored: pd.DataFrame, sets: Sequence[str]) -> EnrolmentActivity:
+    """These `sets` of the `stored` features, for the enrolments with these `keys`."""
+    wanted = pd.MultiIndex.from_frame(keys)
+    classes = wanted.droplevel("student_id")
+    logged, timed = (classes.isin(list(map(tuple, stored.attrs[name]))) for name in ("logged_classes", "timed_classes"))
+    notes = list(stored.attrs["notes"])
+    stored.attrs = {}  # pandas would copy them at every step
+    features = engagement.chosen(stored, sets).reindex(wanted, fill_value=0.0).reset_index(drop=True)
+    features.loc[~logged] = np.nan
+    features.loc[~timed, engagement.chosen(features, ["time"]).columns] = np.nan
+    return EnrolmentActivity(features, ~wanted.isin(stored.index), logged, timed, notes)

@@ -6,6 +6,7 @@ A term's position is 100 times its year plus its place in that year, so the same
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import pyarrow as pa
 
@@ -17,6 +18,7 @@ from campusgate.warehouse.schema import UNNAMED
 YEAR = 100
 INSTITUTION_HEADERS = ("institution", "institution_id", "Institution ID")
 SHORT_SEASONS = ("Winter", "Summer", "Summer II")  # in which most continuing students do not enrol
+FIRST_MONTHS = {"Summer": 5, "Summer II": 6, "Fall": 8}
 STRAY_SHARE = 0.02  # of the students in the fullest term of the same season, below which a term holds only strays
 DECLARE_TERMS = "Say how its codes are built under the source's `terms`."
 
@@ -28,13 +30,20 @@ class Term:
     position: int
     calendar_year: int | None  # None for a code that may begin with an academic year
     is_main: bool = True
+    first_month: int = 1  # the earliest in which such a term begins
+
+    def begins_after(self, day: date) -> bool:
+        """Whether the term is known not to have begun by that day."""
+        return self.calendar_year is not None and (self.calendar_year, self.first_month) > (day.year, day.month)
 
 
 def read_term(code: str) -> Term | None:
     """The place in time that a term's code shows, or None if it shows none."""
     year = r"((?:19|20)\d\d)"
     if decoded := re.fullmatch(rf"{year}-(\d) ([A-Za-z ]+)", code):  # as a source's `terms` spells them
-        return Term(int(decoded[1]) * YEAR + int(decoded[2]), int(decoded[1]), decoded[3] not in SHORT_SEASONS)
+        season = decoded[3]
+        position = int(decoded[1]) * YEAR + int(decoded[2])
+        return Term(position, int(decoded[1]), season not in SHORT_SEASONS, FIRST_MONTHS.get(season, 1))
     if month_letter := re.fullmatch(rf"{year}([A-L])", code):  # as in OULAD
         return Term(int(month_letter[1]) * YEAR + ord(month_letter[2]) - ord("A"), int(month_letter[1]))
     if day := re.fullmatch(rf"{year}-(\d\d)-\d\d", code):
@@ -44,8 +53,8 @@ def read_term(code: str) -> Term | None:
     return None
 
 
-def define_calendar(connection: sql.Connection, coverage: Coverage) -> None:
-    """Create the tables from which entry and follow-up are read.
+def define_calendar(connection: sql.Connection, coverage: Coverage, loaded: date) -> None:
+    """Create the tables from which entry and follow-up are read, for exports that were `loaded` on that day.
 
     `calendar` places each term. `attended` and `conferred` hold each student's terms and degrees, by position.
     `entrants` has those whose entry the exports show, with the position of the first term that the exports lack for
@@ -67,7 +76,7 @@ def define_calendar(connection: sql.Connection, coverage: Coverage) -> None:
         JOIN calendar USING (term) JOIN sites USING (student_id);
         CREATE TABLE conferred AS
         SELECT student_id, site, position FROM degrees JOIN calendar USING (term) JOIN sites USING (student_id)""")
-    _define_reach(connection, coverage, terms)
+    _define_reach(connection, coverage, terms, loaded)
     # Whoever appears as soon as the exports begin, or holds an earlier degree, may have entered long before.
     connection.execute(f"""
         CREATE TABLE entrants AS
@@ -113,21 +122,24 @@ def _site(connection: sql.Connection, coverage: Coverage) -> str:
     return f"coalesce(({earliest}), '')"
 
 
-def _define_reach(connection: sql.Connection, coverage: Coverage, terms: dict[str, Term]) -> None:
+def _define_reach(connection: sql.Connection, coverage: Coverage, terms: dict[str, Term], loaded: date) -> None:
     """Create `reach`: for each institution, the first main term of its exports and the first terms that they lack."""
     last = _declared_end(coverage, terms)
     conferred = _recorded_terms(connection, "conferred")
     short = {term.position for term in terms.values() if not term.is_main}
+    # A term that has yet to begin holds only advance registrations.
+    to_come = {term.position for term in terms.values() if term.begins_after(loaded)}
     connection.execute(
         "CREATE TABLE reach (site VARCHAR, beginning INTEGER, enrolment_horizon INTEGER, degree_horizon INTEGER)"
     )
     for site, positions in _recorded_terms(connection, "attended").items():
         beginning = min(set(positions) - short or positions)
-        enrolment_horizon = _term_after(last or max(positions), positions)
+        latest = max(set(positions) - to_come or positions)
+        enrolment_horizon = _term_after(last or latest, positions)
         degree_horizon = None
         if degrees := conferred.get(site):
             # Degrees that run on after the terms have ended are those of a few stragglers, and no full record.
-            degree_horizon = _term_after(last or min(max(degrees), max(positions)), [*degrees, *positions])
+            degree_horizon = _term_after(last or min(max(degrees), latest), [*degrees, *positions])
         connection.execute(
             "INSERT INTO reach VALUES (?, ?, ?, ?)", [site, beginning, enrolment_horizon, degree_horizon]
         )

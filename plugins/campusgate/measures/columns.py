@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from campusgate.config.dataset import Coverage
@@ -16,7 +17,7 @@ from campusgate.warehouse.schema import TABLES
 from campusgate.warehouse.snapshot import Snapshot
 from campusgate.warehouse.writing import save
 
-VERSION = 2  # of the definitions; raise it when one changes, so that stored measures are computed again
+VERSION = 3  # of the definitions; raise it when one changes, so that stored measures are computed again
 MEASURED_TABLES = ("students", "enrollments")
 NAMED_TABLES = (*MEASURED_TABLES, "student_terms", "courses")  # whose columns a spec can name
 DECIMALS = 6
@@ -49,7 +50,8 @@ def _stored(snapshot: Snapshot, definitions: Definitions, opt_outs: Collection[s
     with snapshot.workspace.lock(f"measures-{snapshot.id}"):
         if not folder.exists():
             with snapshot.connect(without_students=opt_outs) as connection, new_folder(folder) as scratch:
-                for table, relation in _Calculation(connection, definitions).run().items():
+                calculation = _Calculation(connection, definitions, snapshot.manifest.created.date())
+                for table, relation in calculation.run().items():
                     ordered = f"FROM {relation} ORDER BY {sql.names(TABLES[table].key)}"
                     save(connection, ordered, scratch / f"{table}.parquet")
     return folder
@@ -58,8 +60,9 @@ def _stored(snapshot: Snapshot, definitions: Definitions, opt_outs: Collection[s
 class _Calculation:
     """Works the measures out in order, so that SQL can use those above it."""
 
-    def __init__(self, connection: sql.Connection, definitions: Definitions) -> None:
+    def __init__(self, connection: sql.Connection, definitions: Definitions, loaded: date) -> None:
         self.connection = connection
+        self.loaded = loaded
         self.definitions = definitions
         self.relations: dict[str, str] = {table: table for table in MEASURED_TABLES}
         self.has_calendar = False
@@ -99,7 +102,7 @@ class _Calculation:
     def _of_progress(self, measure: Measure) -> str:
         connection = self.connection
         if measure.counts_from_entry and not self.has_calendar:
-            define_calendar(connection, self.definitions.coverage)
+            define_calendar(connection, self.definitions.coverage, self.loaded)
             self.has_calendar = True
         if measure.entry:
             return progress.entry(connection, measure)

@@ -16,9 +16,7 @@ from campusgate.gates.context import PriorRelease, ReleaseContext
 from campusgate.gates.evidence import IdentifiedRowsEvidence
 from campusgate.gates.result import Judgement
 from campusgate.gates.shared.exported_ids import ExportedIds
-
-# Each of these says much about the others.
-RESULTS = {"grade", "score", "passed", "withdrew", "grade_points", "final_result"}
+from campusgate.gates.shared.telling_columns import TellingColumns
 
 
 def identified_releases(context: ReleaseContext) -> list[PriorRelease]:
@@ -31,11 +29,14 @@ class HeldRows:
 
     def __init__(self, context: ReleaseContext, releases: Sequence[PriorRelease]) -> None:
         self._exports = ExportedIds(context)
+        self._telling = TellingColumns(context)
         self._tables: dict[tuple[str, frozenset[str]], pd.DataFrame] = {}
         for release in releases:
             held = IdentifiedRowsEvidence.of(release.candidate).held
             for shown in release.disclosure.shows:
                 keys = held[held["table_name"] == shown.name].drop(columns="table_name").dropna(axis=1, how="all")
+                if shown.name == "degrees":  # It also tells of the extract's other students that they have none.
+                    keys = held[["student_id"]]
                 if not keys.empty:
                     # The editions of a feed show the same columns, so they make one table.
                     alike = (shown.name, frozenset(map(fold, [*shown.quasi_identifiers, *shown.outcomes])))
@@ -48,11 +49,10 @@ class HeldRows:
 
         With `by_row`, it must have that for the row's own term and course.
         """
-        telling = RESULTS if column and fold(column) in RESULTS else {fold(column or "")}
         own = table.keys.assign(student_id=self._exports.current(table.students))
         known = np.zeros(len(own), dtype=bool)
-        for (_, columns), keys in self._tables.items():
-            if column is None or columns & telling:
+        for (name, columns), keys in self._tables.items():
+            if column is None or self._telling.tells(name, columns, column):
                 shared = [name for name in keys if name in own] if by_row else ["student_id"]
                 known |= pd.MultiIndex.from_frame(own[shared]).isin(pd.MultiIndex.from_frame(keys[shared]))
         return known

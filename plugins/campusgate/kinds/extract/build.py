@@ -28,7 +28,6 @@ MEANINGS = {
     "student_id": "The institution's own id of the student",
     "passed": "Whether the student passed",
     "withdrew": "Whether the student withdrew",
-    "time": "When it happened, in UTC",
     "count": "How many events the row stands for",
 }
 
@@ -112,4 +111,6 @@ def _notes(context: ReleaseContext, agreement: Agreement, empty: list[str]) -> I
 def _meaning(context: ReleaseContext, column: str) -> str:
     dataset = context.spec.dataset_under(context.policy)
     described = dataset.described(column) if dataset else ColumnDescription()
-    return described.description or described.label or MEANINGS.get(column, "As the institution's records have it")
+    zones = " or ".join(sorted({source.time_zone or "UTC" for source in context.spec.sources}))
+    usual = MEANINGS | {"time": f"When it happened, in {zones}, or as the export had it if that named no time zone"}
+    return described.description or described.label or usual.get(column, "As the institution's records have it")

@@ -1,15 +1,17 @@
 """The rows of a features release, before censoring: who is in it, their features, targets and attributes."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from campusgate.anonymity.outcomes import is_outcome
 from campusgate.config import Policy
 from campusgate.config.model import fold
 from campusgate.errors import BadInput
 from campusgate.features import administrative, engagement
-from campusgate.features.stored import stored_activity
+from campusgate.features.stored import EnrolmentActivity, activity_of, stored_activity
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.features.options import FeaturesOptions
@@ -18,6 +20,9 @@ from campusgate.learning.encoding import as_numbers
 from campusgate.learning.ordering import row_order
 from campusgate.warehouse import selection, sql
 from campusgate.warehouse.schema import TABLES
+
+# In the header of a result that was known beforehand.
+EARLIER = re.compile(r"prior|prev|earlier|entry|admission|placement|school|(?<![a-z])(hs|sat|act)(?![a-z])", re.I)
 
 
 @dataclass(frozen=True)
@@ -54,14 +59,17 @@ def select_cohort(context: ReleaseContext) -> FeatureCohort:
             raise BadInput(f"release.table: the exports hold no {table}. Add a source of them, or name another table.")
         where = selection.where_clause(connection, table, options.where, context.spec.term_order)
         rows = connection.execute(f"FROM {table} WHERE {where} ORDER BY {sql.names(key)}").df()
-        features, meanings = _from_records(context, connection, table, rows)
+        features, meanings, notes = _from_records(context, connection, table, rows)
         idle = pd.Series(False, rows.index)
-        notes = list[str]()
+        unlogged = pd.Series(False, rows.index)
         targets = {}
         if not options.table:
-            activity, idle, notes = _from_activity(context, connection, rows[key])
-            features = activity.join(features)
-            meanings |= {name: engagement.meaning(name) for name in activity}
+            activity = _from_activity(context, connection, rows[key])
+            features = activity.features.join(features)
+            meanings |= {name: engagement.meaning(name) for name in activity.features}
+            idle = pd.Series(activity.idle)
+            unlogged = pd.Series(~activity.logged)
+            notes += activity.notes
         for target in options.target:
             targets[target.column], remarks = target_values(connection, table, rows, target, context.spec.term_order)
             meanings[target.column] = target_meaning(target)
@@ -74,6 +82,8 @@ def select_cohort(context: ReleaseContext) -> FeatureCohort:
     cohort = FeatureCohort(
         rows[key], features, pd.DataFrame(targets), attributes.reset_index(drop=True), meanings, notes=notes
     )
+    # Zeros there would teach a model that idle students pass.
+    cohort = cohort.without(unlogged, "its class has no log of activity for the whole window")
     cohort = cohort.without(cohort.targets.isna().any(axis=1), "the target is missing")
     if options.cohort.one_course_per_student:
         order = np.random.default_rng(context.seed("cohort")).permutation(len(cohort.keys))
@@ -107,46 +117,54 @@ def _enrolments(connection: sql.Connection) -> str:
     return "enrollments"
 
 
-def _from_activity(
-    context: ReleaseContext, connection: sql.Connection, keys: pd.DataFrame
-) -> tuple[pd.DataFrame, pd.Series, list[str]]:
-    """The features that the spec asks for, whether each row has no activity, and notes."""
+def _from_activity(context: ReleaseContext, connection: sql.Connection, keys: pd.DataFrame) -> EnrolmentActivity:
+    """The features that the spec asks for."""
     options = context.options(FeaturesOptions)
-    sets = options.features
-    found = stored_activity(context.snapshot, connection, options.weeks, options.term_starts, context.opt_outs)
-    notes = list(found.attrs["notes"])
-    timed = [tuple(one) for one in found.attrs["timed_classes"]]
-    found.attrs = {}
-    wanted = pd.MultiIndex.from_frame(keys)
-    idle = pd.Series(~wanted.isin(found.index))
-    if len(keys) and idle.all():
+    stored = stored_activity(context.snapshot, connection, options.weeks, options.term_starts, context.opt_outs)
+    found = activity_of(keys, stored, options.features)
+    if len(keys) and found.idle.all():
         raise BadInput(
             "release: none of the chosen enrolments has activity in the window. Check `weeks` and `term_starts`, and "
             "that the activity and the enrolments spell student_id, term and course alike."
         )
-    features = engagement.chosen(found, sets).reindex(wanted, fill_value=0.0).reset_index(drop=True)
-    untimed = ~wanted.droplevel("student_id").isin(timed)
-    if "time" in sets and untimed.all():
-        features = features.drop(columns=engagement.chosen(features, ["time"]).columns)
-        notes.append("Time on task is left out, because the activity has no times of day.")
-    elif "time" in sets and untimed.any():
-        features.loc[untimed, engagement.chosen(features, ["time"]).columns] = np.nan
-        notes.append("Time on task is empty for the classes whose activity has no times of day.")
-    return features, idle, notes
+    if "time" not in options.features or found.timed[found.logged].all():
+        return found
+    if found.timed.any():
+        return replace(
+            found, notes=[*found.notes, "Time on task is empty for the classes whose activity has no times of day."]
+        )
+    return replace(
+        found,
+        features=found.features.drop(columns=engagement.chosen(found.features, ["time"]).columns),
+        notes=[*found.notes, "Time on task is left out, because the activity has no times of day."],
+    )
 
 
 def _from_records(
     context: ReleaseContext, connection: sql.Connection, table: str, rows: pd.DataFrame
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Outcomes are never features, even those that are not this release's targets, or not in this policy."""
+) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
+    """The features from the records, their meanings, and notes.
+
+    Outcomes are never features, even those that are not this release's targets, or not in this policy.
+    """
     options = context.options(FeaturesOptions)
     protected = {fold(name) for name in context.spec.protected_under(context.policy)}
     outcomes = {fold(name) for name in [*context.policy.outcomes, *Policy().outcomes, "grade_points"]}
     for name in options.columns:
         if fold(name) in protected:
             raise BadInput(f"release.columns: {name!r} is protected. To send it openly, list it under `attributes`.")
+    notes = []
     if options.table and not options.columns:
         found = administrative.own_columns(rows, table, protected | outcomes)
+        # A result of the same term or course is known only when the target is, and would stand in for it.
+        results = [
+            name for name in found if table != "students" and not EARLIER.search(name) and is_outcome(name, found[name])
+        ]
+        if results:
+            found = found.drop(columns=results)
+            notes.append(
+                f"These columns read as results, and are no features unless `columns` lists them: {', '.join(results)}."
+            )
         described = dict.fromkeys(found, f"As in the export of {table}")
     else:
         found, described = administrative.listed_columns(
@@ -160,4 +178,4 @@ def _from_records(
         numbers = as_numbers(column)
         features[name] = column if numbers is None else numbers
         meanings[name] = described[header]
-    return pd.DataFrame(features, index=rows.index), meanings
+    return pd.DataFrame(features, index=rows.index), meanings, notes

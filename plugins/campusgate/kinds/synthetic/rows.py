@@ -3,8 +3,7 @@
 import pandas as pd
 
 from campusgate.errors import BadInput
-from campusgate.features import engagement
-from campusgate.features.stored import stored_activity
+from campusgate.features.stored import activity_of, stored_activity
 from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.synthetic.options import SyntheticOptions
 from campusgate.learning.ordering import row_order
@@ -43,17 +42,11 @@ def _nullable(values: pd.Series) -> object:
 
 
 def _features(context: ReleaseContext, connection: sql.Connection, keys: pd.DataFrame) -> pd.DataFrame:
-    """The features of activity for each of `keys`. An enrolment without activity has 0 of everything."""
+    """The features of activity for each of `keys`. They are empty where the class has no log."""
     options = context.options(SyntheticOptions)
     if not options.features:
         return keys[[]]
     if not sql.scalar(connection, "SELECT EXISTS (FROM activity)"):
         raise BadInput("release.features: the exports hold no activity. Add a source of it, or remove this key.")
-    found = stored_activity(context.snapshot, connection, options.weeks, options.term_starts, context.opt_outs)
-    timed = [tuple(one) for one in found.attrs["timed_classes"]]
-    found.attrs = {}
-    wanted = pd.MultiIndex.from_frame(keys)
-    features = engagement.chosen(found, options.features).reindex(wanted, fill_value=0.0).reset_index(drop=True)
-    minutes = engagement.chosen(features, ["time"]).columns
-    features.loc[~wanted.droplevel(STUDENT).isin(timed), minutes] = float("nan")
-    return features
+    stored = stored_activity(context.snapshot, connection, options.weeks, options.term_starts, context.opt_outs)
+    return activity_of(keys, stored, options.features).features
