@@ -1,16 +1,20 @@
-"""What a reader can work out from published figures. It sees no true count and shares no code with the chooser."""
+"""What a reader can work out from published figures. It sees no true count, and nothing of how they were chosen.
+
+A value counts as possible only once a whole table that has it is found, and checked against the published figures.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import lsqr
 
 from campusgate.errors import BadInput, CampusgateError
+from campusgate.suppression.relations import elimination
+from campusgate.suppression.solver import Infeasible, Programme
 
 Numbers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -18,7 +22,8 @@ Mask = NDArray[np.bool_]
 TOLERANCE = 1e-6
 # No atom holds this many students. The cap keeps every programme bounded, and a range that nears it has no upper end.
 COUNTLESS = 1e7
-LARGE_PART = 2500  # atoms; past this, the interior point method is quicker than the simplex method
+MISFIT = 1e-4  # by which a table from the solver may miss a figure
+FEW_ENDS = 10  # are quicker to settle one by one than by the rank test
 SMALL_PART = 150  # atoms; separate parts are solved together up to this size, since each call has a fixed cost
 
 
@@ -105,25 +110,31 @@ class _Knowledge:
         kept = np.flatnonzero(np.diff(rows.indptr))
         return _Knowledge(rows[kept], self.lower[kept], self.upper[kept], self.least[atoms], self.most[atoms])
 
-    def minimising(self, objective: Numbers) -> Numbers:
-        """The atoms of a table that fits what is known, and makes `objective @ atoms` least."""
-        exact = self.lower == self.upper
-        capped = np.flatnonzero(~exact & np.isfinite(self.upper))
-        floored = np.flatnonzero(~exact & np.isfinite(self.lower))
-        result = linprog(
-            objective,
-            A_ub=sparse.vstack([self.rows[capped], -self.rows[floored]]),
-            b_ub=np.append(self.upper[capped], -self.lower[floored]),
-            A_eq=self.rows[np.flatnonzero(exact)],
-            b_eq=self.lower[exact],
-            bounds=np.column_stack([self.least, self.most]),
-            method="highs-ipm" if len(objective) > LARGE_PART else "highs-ds",
+    def minimising(self, objective: Numbers, ceilings: Numbers | None = None) -> Numbers:
+        """The atoms of a table that fits what is known, and makes `objective @ atoms` least, under any `ceilings`."""
+        self._programme.bound_columns(self.least, self.most if ceilings is None else ceilings)
+        try:
+            atoms = self._programme.minimise(objective)
+        except Infeasible:
+            raise Inconsistent from None
+        figures = np.append(self.rows @ atoms, atoms)
+        misfits = np.maximum(np.append(self.lower, self.least) - figures, figures - np.append(self.upper, self.most))
+        if misfits.max() > MISFIT:
+            raise CampusgateError("The audit's linear programme gave a table that does not fit the figures.")
+        return atoms
+
+    @cached_property
+    def _programme(self) -> Programme:
+        exact = np.flatnonzero(self.lower == self.upper)
+        bounded = np.flatnonzero(self.lower != self.upper)
+        simplify = elimination(self.rows[exact])
+        totals = simplify @ self.lower[exact]
+        return Programme(
+            sparse.vstack([simplify @ self.rows[exact], self.rows[bounded]]),
+            row_bounds=(np.append(totals, self.lower[bounded]), np.append(totals, self.upper[bounded])),
+            column_bounds=(self.least, self.most),
+            reused=True,
         )
-        if result.status == 2:
-            raise Inconsistent
-        if not result.success:
-            raise CampusgateError(f"The audit's linear programme was not solved: {result.message}")
-        return np.asarray(result.x)
 
 
 def _extremes(rows: sparse.csr_array, least: Numbers, most: Numbers) -> tuple[Numbers, Numbers]:
@@ -169,6 +180,8 @@ def _separate_parts(rows: sparse.csr_array) -> Iterator[NDArray[np.intp]]:
 
 def _determined(known: _Knowledge, targets: sparse.csr_array, random: np.random.Generator) -> Mask:
     """The rank test: a target that is a combination of exact figures is still under every change that they allow."""
+    from scipy.sparse.linalg import lsqr
+
     exact = known.rows[np.flatnonzero(known.lower == known.upper)]
     scaled = sparse.diags_array(np.diff(exact.indptr) ** -0.5) @ exact
     still = np.ones(targets.shape[0], dtype=bool)
@@ -187,34 +200,31 @@ class _Search:
         self.enough = enough
         self.limits = np.array(_extremes(targets, known.least, known.most))
         self.ends = np.array([[np.inf], [-np.inf]]).repeat(targets.shape[0], axis=1)
-        self.latest = np.zeros(targets.shape[0])
+        self.latest = known.least  # the atoms of the last table
 
     @property
     def open_ends(self) -> Mask:
         """The low and the high ends that might go farther, of the ranges that are still too narrow."""
         return np.asarray((self.ends != self.limits) & (self.ends[1] - self.ends[0] + 1 < self.enough))
 
-    def push(self, weights: Numbers, known: _Knowledge | None = None) -> None:
+    def push(self, weights: Numbers, ceilings: Numbers | None = None) -> None:
         """Find a table in which the targets of positive weight are high, and those of negative weight are low."""
-        self.latest = self.targets @ (known or self.known).minimising(-(weights @ self.targets))
-        self.ends[0] = np.minimum(self.ends[0], np.ceil(self.latest - TOLERANCE))
-        self.ends[1] = np.maximum(self.ends[1], np.floor(self.latest + TOLERANCE))
+        self.latest = self.known.minimising(-(weights @ self.targets), ceilings)
+        values = self.targets @ self.latest
+        self.ends[0] = np.minimum(self.ends[0], np.ceil(values - TOLERANCE))
+        self.ends[1] = np.maximum(self.ends[1], np.floor(values + TOLERANCE))
 
     def push_many(self, random: np.random.Generator) -> None:
-        """Push each narrow target towards an open end, but no higher than it need go, which leaves room for others."""
+        """Push each narrow target towards an open end. An atom goes no higher than it need, to leave others room."""
         can_fall, can_rise = self.open_ends
         rises = can_rise & (~can_fall | (random.random(len(can_rise)) < 0.6))
-        weights = np.where(rises, 1.0, -1.0 * can_fall) * random.lognormal(0, 1, len(rises))
-        ceiling = np.maximum(self.latest, self.ends[0] + self.enough - 1)[rises]
-        known = self.known
-        capped = _Knowledge(
-            sparse.vstack([known.rows, self.targets[np.flatnonzero(rises)]], format="csr"),
-            np.append(known.lower, np.full(len(ceiling), -np.inf)),
-            np.append(known.upper, ceiling),
-            known.least,
-            known.most,
-        )
-        self.push(weights, capped)
+        sizes = np.diff(self.targets.indptr)
+        weights = np.where(rises, 1.0, -1.0 * can_fall) * random.lognormal(0, 1.5, len(rises)) / sizes
+        single = np.flatnonzero(rises & (sizes == 1))
+        atoms = self.targets.indices[self.targets.indptr[single]]
+        ceilings = self.known.most.copy()
+        ceilings[atoms] = np.clip(self.ends[0, single] + self.enough - 1, self.latest[atoms], ceilings[atoms])
+        self.push(weights, ceilings)
 
 
 def _feasible_ranges(known: _Knowledge, targets: sparse.csr_array, enough: float) -> Numbers:
@@ -226,12 +236,12 @@ def _feasible_ranges(known: _Knowledge, targets: sparse.csr_array, enough: float
     random = np.random.default_rng(0)
     search = _Search(known, targets, enough)
     search.push(random.standard_normal(targets.shape[0]))
-    if search.open_ends.any():
-        search.limits = np.where(_determined(known, targets, random), search.ends, search.limits)
     idle_rounds = 0
     while idle_rounds < 3 and (before := search.open_ends.sum()) > 2:
         search.push_many(random)
         idle_rounds = idle_rounds + 1 if search.open_ends.sum() == before else 0
+    if search.open_ends.sum() > FEW_ENDS:
+        search.limits = np.where(_determined(known, targets, random), search.ends, search.limits)
     for end, target in np.argwhere(search.open_ends):
         if search.open_ends[end, target]:
             search.push(np.where(np.arange(targets.shape[0]) == target, 2.0 * end - 1, 0))

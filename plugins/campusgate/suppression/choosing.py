@@ -4,18 +4,22 @@ A move is a change to the atoms that leaves every shown figure as it is, so the 
 figure is protected once moves are known that take it far enough up and down.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
-import numpy as np
+from campusgate.suppression.completing import Completion, Effort
+from campusgate.suppression.drafting import draft_pattern, requirements
+from campusgate.suppression.figures import LEAST_VALUES, Figures, Mask
+from campusgate.suppression.problem import Problem
+from campusgate.suppression.pruning import prune
+from campusgate.suppression.relations import additive_relations
 
-from campusgate.suppression.completing import complete_pattern
-from campusgate.suppression.drafting import draft_pattern
-from campusgate.suppression.figures import LEAST_VALUES, Figures, Mask, Numbers
-from campusgate.suppression.variables import Variables
-
-EMPTY_PRICE = 0.05
-MARGIN_PRICE = 0.05  # for each doubling of the atoms in a sum
-SIZE_PRICE = 0.01
+# By the most atoms. The size alone decides, and no clock, so a table gets the same pattern on any machine.
+EFFORTS = {
+    1_200: Effort(share=0.05, fewest=1, prunings=3, pushes_all=False),
+    4_000: Effort(share=0.04, fewest=3, prunings=0, pushes_all=False),
+    math.inf: Effort(share=0.25, fewest=10, prunings=0, pushes_all=True),
+}
 
 
 @dataclass(frozen=True)
@@ -41,21 +45,27 @@ def choose_hidden(
     Hiding more than the pattern asks is always safe.
     """
     given = sensitive.copy() if withheld is None else sensitive | withheld
-    variables = Variables.of(figures)
-    targets = variables.total(sensitive.astype(np.float64)) > 0
-    prices = variables.total(np.where(given, 0, _prices(figures)))
-    prices[targets] = 0
-    width = least_values - 1
-    draft = draft_pattern(variables, prices, targets, width)
-    hidden, unprotected = complete_pattern(variables, prices, draft, width)
-    # A figure that cannot change is known anyway, so nothing is gained by hiding it.
-    can_change = (variables.room_to_rise + variables.room_to_fall > 0) & (np.diff(variables.matrix.indptr) > 0)
-    secondary = (hidden & can_change)[variables.of_figure] & ~given
-    return Pattern(given | secondary, secondary, sensitive & unprotected[variables.of_figure])
+    if not sensitive.any():
+        return Pattern(given, sensitive, sensitive)
+    problem = Problem.of(figures, sensitive, given, least_values - 1)
+    hidden, protected = _search(problem)
+    of_figure = problem.variables.of_figure
+    # A figure that changes with a sensitive one must go too. One that the reader knows anyway need not.
+    secondary = (hidden | (problem.targets & problem.variables.can_change))[of_figure] & ~given
+    return Pattern(given | secondary, secondary, sensitive & ~protected[of_figure])
 
 
-def _prices(figures: Figures) -> Numbers:
-    """The cost of hiding each figure: about 1, more for a margin or a large count, and little if it is empty."""
-    values = abs(figures.values)
-    doublings = np.log2(np.maximum(np.diff(figures.matrix.indptr), 1))
-    return np.where(values == 0, EMPTY_PRICE, 1 + MARGIN_PRICE * doublings + SIZE_PRICE * np.log1p(values))
+def _search(problem: Problem) -> tuple[Mask, Mask]:
+    """The cheapest of several patterns, each the last one pruned and completed again, and the targets it protects."""
+    effort = next(effort for atoms, effort in EFFORTS.items() if problem.variables.atoms <= atoms)
+    relations = additive_relations(problem.variables.matrix)
+    required = requirements(problem, relations)
+    completion = Completion(problem, effort)
+    patterns = [completion.complete(draft_pattern(problem, required))]
+    for _ in range(effort.prunings):
+        protectable = replace(problem, targets=completion.protectable)
+        draft = prune(protectable, patterns[-1], relations, required, completion.needed_by)
+        if draft[patterns[-1]].all():
+            break
+        patterns.append(completion.complete(draft))
+    return min(patterns, key=lambda hidden: problem.prices @ hidden), completion.protectable

@@ -1,151 +1,138 @@
 """Proves a draft with moves of the whole table, and hides more wherever that fails."""
 
-from typing import Literal
+from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
 
-from campusgate.errors import CampusgateError
-from campusgate.suppression.drafting import CHEAP, DraftPattern
-from campusgate.suppression.figures import Mask, Numbers
-from campusgate.suppression.variables import FALL, RISE, Variables
+from campusgate.suppression.figures import Indices, Mask, Numbers
+from campusgate.suppression.moves import STILL, Moves, Probe, reach_of
+from campusgate.suppression.problem import Problem
+from campusgate.suppression.variables import FALL, RISE
 
-STILL = 1e-6
-SLOW = 0.1  # A round that protects a smaller share of the remaining targets than this calls for dearer means.
-OFFERS = (0.0, 0.3, 0.8, 2.0, 5.0)  # what a round may spend on hiding, for each target
-# With this many unproven targets, a round is slow. Such a table spends more in fewer rounds, and buys no empty cells,
-# which would double the programme. A target that is still unproven afterwards may buy anything.
-# The interior point method solves its programmes in a third of the simplex method's time.
-CROWDED = 4000
-CROWDED_OFFERS = (0.0, 0.0, 0.6, 1.5, 6.0, 30.0)
-ANY_PRICE = 1e4
-
-Method = Literal["highs-ipm", "highs-ds"]
+SLOW = 0.1  # Once a round that hides nothing proves a smaller share of what is lacking, it is time to buy.
+ANY_PRICE = 1e3
+NO_PRICE = 0.01  # a reward that buys nothing
+EMPTY_PRICE = 1e-4  # keeps a move out of the empty cells that it has no use for
 
 
-def complete_pattern(variables: Variables, prices: Numbers, draft: DraftPattern, width: int) -> tuple[Mask, Mask]:
-    """The variables to hide so that every target has its `width`, and the targets for which nothing does that.
+@dataclass(frozen=True)
+class Effort:
+    """How hard to search. Smaller purchases and more prunings hide less in the end, and take longer."""
 
-    Each round pushes all the unproven targets at once. The first rounds hide nothing, and later ones may spend more.
+    share: float  # of the open targets, for which one round buys
+    fewest: int  # targets for which one round buys
+    prunings: int
+    pushes_all: bool  # whether a round that buys also pushes the other targets, in place of rounds that only prove
+
+
+class Completion:
+    """Completes drafts, and remembers what it learns of the targets for the next one.
+
+    A round is one linear programme, whose move serves many targets at once. A target is open until it has its width.
     """
-    proof = _Proof(variables, prices, draft, width)
-    random = np.random.default_rng(0)
-    offered = prices >= CHEAP if proof.crowded else prices > 0
-    for offer in CROWDED_OFFERS if proof.crowded else OFFERS:
-        slow_rounds = 0
-        while slow_rounds < 2 and (before := proof.unproven.sum()):
-            proof.accept(proof.push_all(offer, offered, random))
-            slow_rounds += proof.unproven.sum() > (1 - SLOW) * before
-    unprotected = draft.unprotected.copy()
-    for target in np.flatnonzero(proof.unproven):
-        unprotected[target] = not proof.protect_alone(int(target))
-    return proof.hidden, unprotected
 
-
-class _Proof:
-    """The pattern so far, and how far each target is proven to rise and fall under it."""
-
-    def __init__(self, variables: Variables, prices: Numbers, draft: DraftPattern, width: int) -> None:
-        self.variables = variables
-        self.prices = prices
-        self.width = width
-        self.targets = draft.targets
-        self.hidden = draft.hidden.copy()
-        self.reach = draft.proven_reach.copy()
-        self.rooms = np.array([variables.room_to_rise, variables.room_to_fall])
-        self.crowded = self.unproven.sum() > CROWDED
+    def __init__(self, problem: Problem, effort: Effort) -> None:
+        self.problem = problem
+        self.variables = problem.variables
+        self.effort = effort
+        self.limits = problem.variables.rooms.clip(max=problem.width)  # of each variable, with everything hidden
+        self.needed_by: dict[int, list[int]] = defaultdict(list)
+        self._random = np.random.default_rng(0)  # seeded, so that the pattern repeats
+        self._reach = np.zeros_like(self.limits)
+        self._moved = np.zeros_like(problem.targets)
 
     @property
-    def unproven(self) -> Mask:
-        """The targets that still lack some of their width."""
-        return np.asarray(self.targets & (self.reach.sum(axis=0) < self.width))
+    def protectable(self) -> Mask:
+        """The targets, without those that no pattern protects."""
+        return np.asarray(self.problem.targets & (self.limits.sum(axis=0) >= self.problem.width))
 
-    def push_all(self, offer: float, offered: Mask, random: np.random.Generator) -> Numbers:
-        """A move that takes many unproven targets the rest of their way, each in a random direction that has room."""
-        count = len(self.prices)
-        has_room = self.reach < self.rooms
-        falls = has_room[FALL] & (~has_room[RISE] | (random.random(count) < 0.4))
-        pushed = np.array([~falls, falls]) & self.unproven
-        rewards = pushed * random.lognormal(0, 0.3 if offer else 1, count) * (offer or 1)
-        return self._best_move(rewards, for_sale=offered & ~self.hidden & (offer > 0))
+    def complete(self, draft: Mask) -> Mask:
+        """The variables that must be hidden for every protectable target to have its width."""
+        self._reach[:] = 0
+        self._moved[:] = False
+        self._prove(draft)
+        hidden = draft.copy()
+        while self._open.any():
+            count = max(self.effort.fewest, int(self.effort.share * self._open.sum()))
+            if not self._buy(hidden, count):
+                self._buy(hidden, 1)
+            hidden |= self._moved
+            if not self.effort.pushes_all:
+                self._prove(hidden)
+        return self._moved.copy()
 
-    def protect_alone(self, target: int) -> bool:
-        """Push one target both ways at any price. If even that leaves it short, hide nothing for it."""
-        hidden = self.hidden.copy()
-        reach = self.reach.copy()
-        for side in (RISE, FALL):
-            if self.unproven[target]:
-                rewards = np.zeros_like(self.reach)
-                rewards[side, target] = ANY_PRICE
-                self.accept(self._best_move(rewards, for_sale=~self.hidden))
-        if self.unproven[target]:
-            self.hidden = hidden
-            self.reach = reach
-        return not self.unproven[target]
+    @property
+    def _open(self) -> Mask:
+        return np.asarray(self.protectable & (self._reach.sum(axis=0) < self.problem.width))
 
-    def accept(self, changes: Numbers) -> None:
-        """Hide what a move changes, and credit the move to the targets, unless it gains nothing."""
-        moved = np.flatnonzero(abs(changes) > STILL)
-        if not len(moved):
+    def _prove(self, hidden: Mask) -> None:
+        """Credit the targets with the moves that the pattern allows as it is."""
+        if not self._open.any():
             return
-        reach = self.variables.reach(moved, changes[moved])
-        if ((reach > self.reach[:, moved]) & self.unproven[moved]).any():
-            self.hidden[moved] = True
-            self.reach[:, moved] = np.maximum(self.reach[:, moved], reach)
+        moves = Moves(self.variables, hidden)
+        while lacking := self._lacking:
+            targets, steps = self._next_steps()
+            self._credit(self._best(moves, targets, steps, self._random.lognormal(0, 1.5, len(targets))))
+            if lacking - self._lacking <= SLOW * lacking:
+                return
 
-    def _best_move(self, rewards: Numbers, for_sale: Mask) -> Numbers:
-        """Each variable's change in the move that earns the most, after paying for the shown variables that it changes.
+    @property
+    def _lacking(self) -> float:
+        """The width that the open targets lack between them."""
+        return float((self.problem.width - self._reach.sum(axis=0))[self._open].sum())
 
-        `rewards` are for a unit of rise and of fall, up to the width that a target still lacks.
-        """
-        rooms = np.where(rewards > 0, np.minimum(self.rooms, self.width - self.reach[::-1]), self.rooms)
-        atom_rooms = np.where(self.hidden | for_sale, rooms, 0)[:, : self.variables.atoms]
-        moving = np.flatnonzero(atom_rooms.sum(axis=0))
-        if not len(moving):
-            return np.zeros(len(self.prices))
-        sums = self.variables.matrix[:, moving]
-        atom_rooms = atom_rooms[:, moving]
-        rows = np.flatnonzero(_may_exceed(sums, atom_rooms, np.where(self.hidden, rooms, 0)))
-        # A shown variable may change only through two columns of its own, a rise and a fall, which are paid for.
-        sold = rows[for_sale[rows]]
-        paid = sparse.eye_array(len(rows), format="csc")[:, for_sale[rows]]
-        free_rooms = np.where(self.hidden, rooms, 0)[:, rows]
-        scarcity = self.width / np.clip(rooms[FALL, sold], 1, self.width)
-        changes = _minimise(
-            np.concatenate([(rewards[FALL] - rewards[RISE]) @ sums, self.prices[sold], self.prices[sold] * scarcity]),
-            sparse.hstack([sums[rows], -paid, paid], format="csr"),
-            row_rooms=free_rooms,
-            column_rooms=np.hstack([atom_rooms, [np.append(*rooms[:, sold]), np.zeros(2 * len(sold))]]),
-            method="highs-ipm" if self.crowded else "highs-ds",
-        )
-        return np.asarray(sums @ changes[: len(moving)])
+    def _buy(self, hidden: Mask, count: int) -> bool:
+        """Hide what it takes for `count` targets to make their next steps. Says whether that got anywhere."""
+        targets, steps = self._next_steps()
+        order = self._random.permutation(len(targets))[: None if self.effort.pushes_all and count > 1 else count]
+        targets, steps = targets[order], steps[order]
+        rewards = NO_PRICE * self._random.lognormal(0, 1, len(targets))
+        rewards[:count] = ANY_PRICE
+        moves = Moves(self.variables, hidden, for_sale=~hidden & self.variables.can_change)
+        changes = self._best(moves, targets, steps, rewards)
+        targets, steps = targets[:count], steps[:count]
+        short = changes[targets] / steps < 1 - STILL
+        if short.any() and self._find_limits(targets[short]):
+            # Where the reader's earlier figures hold one target back, they hold others back too.
+            self._find_limits(np.flatnonzero(self._open))
+            return True
+        if short.all():
+            if count == 1:
+                self.limits[:, targets] = 0  # The solver's rounding must not keep the search going for ever.
+            return False
+        for variable in np.flatnonzero((abs(changes) > STILL) & ~hidden).tolist():
+            self.needed_by[variable] += targets.tolist()
+        self._credit(changes)
+        return True
 
+    def _next_steps(self) -> tuple[Indices, Numbers]:
+        """The open targets, and how far to push each. A sum waits for its open atoms, whose moves mostly serve it."""
+        is_open = self._open
+        waits = abs(self.variables.matrix) @ is_open[: self.variables.atoms] > 0
+        waits[: self.variables.atoms] = False
+        targets = np.flatnonzero(is_open & ~waits)
+        reach = self._reach[:, targets]
+        wanted = np.minimum(self.limits[:, targets], self.problem.width - reach[::-1])
+        can_rise, can_fall = wanted > reach
+        falls = can_fall & (~can_rise | (self._random.random(len(targets)) < 0.5))
+        return targets, np.where(falls, -wanted[FALL], wanted[RISE])
 
-def _minimise(
-    costs: Numbers, rows: sparse.csr_array, row_rooms: Numbers, column_rooms: Numbers, method: Method
-) -> Numbers:
-    """The cheapest values of the columns that keep each row and each column within its room to rise and to fall."""
-    still = row_rooms.sum(axis=0) == 0
-    capped, floored = np.isfinite(row_rooms) & ~still
-    result = linprog(
-        costs,
-        A_ub=sparse.vstack([rows[np.flatnonzero(capped)], -rows[np.flatnonzero(floored)]]),
-        b_ub=np.append(row_rooms[RISE, capped], row_rooms[FALL, floored]),
-        A_eq=rows[np.flatnonzero(still)],
-        b_eq=np.zeros(still.sum()),
-        bounds=np.column_stack([-column_rooms[FALL], column_rooms[RISE]]),
-        method=method,
-    )
-    if not result.success:
-        raise CampusgateError(f"The linear programme that chooses cells to hide was not solved: {result.message}")
-    return np.asarray(result.x)
+    def _best(self, moves: Moves, targets: Indices, steps: Numbers, rewards: Numbers) -> Numbers:
+        # Uneven prices break ties, between which a move would be spread thinly.
+        prices = self.problem.prices * self._random.uniform(1, 1.2, len(self._moved))
+        return moves.best(targets, steps, rewards, prices, EMPTY_PRICE * (self.problem.is_empty & ~self._moved))
 
+    def _credit(self, changes: Numbers) -> None:
+        reach = np.maximum(self._reach, reach_of(changes))
+        if (reach > self._reach)[:, self._open].any():
+            self._reach = reach
+            self._moved |= abs(changes) > STILL
 
-def _may_exceed(sums: sparse.csr_array, atom_rooms: Numbers, rooms: Numbers) -> Mask:
-    """The sums that their atoms could carry beyond their own room. No other sum needs a constraint."""
-    added = sums.maximum(0)
-    subtracted = (-sums).maximum(0)
-    rise = added @ atom_rooms[RISE] + subtracted @ atom_rooms[FALL]
-    fall = added @ atom_rooms[FALL] + subtracted @ atom_rooms[RISE]
-    return np.asarray((rise > rooms[RISE]) | (fall > rooms[FALL]))
+    def _find_limits(self, targets: Indices) -> bool:
+        """Find how far the targets can go with everything hidden. Says whether any has less room than was thought."""
+        probe = Probe(self.variables, np.ones_like(self._moved))
+        before = self.limits.sum()
+        for side in (RISE, FALL):
+            self.limits[side, targets] = [probe.goes(target, side, self.limits[side, target]) for target in targets]
+        return bool(self.limits.sum() < before)

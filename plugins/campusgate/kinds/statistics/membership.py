@@ -26,7 +26,8 @@ class Membership:
         cell_codes = np.zeros((len(cells), cells.shape[1] + 1), dtype=int)
         for at, name in enumerate(cells):
             cell_codes[:, at], named = pd.factorize(cells[name])
-            row_codes[:, at] = named.get_indexer(labels[name])
+            codes, occurring = pd.factorize(labels[name], use_na_sentinel=False)
+            row_codes[:, at] = named.get_indexer(occurring)[codes]
         types = pd.factorize(combined(*(row_codes + 1).T))[0]
         type_codes = row_codes[np.unique(types, return_index=True)[1]]
 
