@@ -1,8 +1,9 @@
-"""Public tables of students, each with three regressions that no synthesiser is told of."""
+"""Public and simulated tables of students, each with regressions that no synthesiser is told of."""
 
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 
@@ -85,4 +86,43 @@ def moodle(data: Path) -> tuple[pd.DataFrame, list[str]]:
     return table, ["Final_grade ~ Gender + Location + Grade_Exam", "Grade_Exam ~ Gender + Grade_SNA_1 + Grade_Review"]
 
 
-TABLES = {"midfield": midfield, "oulad": oulad, "uci": uci, "adult": adult, "lalonde": lalonde, "moodle": moodle}
+def wide(_: Path) -> tuple[pd.DataFrame, list[str]]:
+    """8,000 simulated students, with 200 columns: survey answers, zero-heavy counts and marks with gaps."""
+    random = np.random.default_rng(0)
+    count = 8000
+    traits = random.normal(size=(count, 6))
+    columns = {"sex": np.where(traits[:, 0] > 0, "F", "M"), "passed": 1 * (traits[:, 1] > random.logistic(size=count))}
+    for at in range(66):
+        lean = traits @ random.normal(0, 0.35, (6, 3)) + random.normal(size=(count, 3))
+        columns[f"answer{at}"] = np.digitize(lean[:, 0], [-1.5, -0.5, 0.3, 1.2]) + 1
+        columns[f"clicks{at}"] = (np.exp(1 + lean[:, 1]) * (random.random(count) < 0.7)).astype(int)
+        columns[f"mark{at}"] = np.where(random.random(count) < 0.1, np.nan, (65 + 10 * lean[:, 2]).clip(0, 100).round())
+    return pd.DataFrame(columns), [
+        "passed ~ sex + mark3 + mark40 + answer7 + answer60 + np.log1p(clicks20)",
+        "mark65 ~ sex + mark0 + mark30 + answer33 + np.log1p(clicks50)",
+    ]
+
+
+def codes(_: Path) -> tuple[pd.DataFrame, list[str]]:
+    """40,000 simulated applicants from 3,000 schools, each in one county, with two dates."""
+    random = np.random.default_rng(0)
+    count = 40_000
+    appeal = 1 / (np.arange(3000) + 200)
+    school = random.choice(3000, count, p=appeal / appeal.sum())
+    ability = random.normal(0, 0.3, 3000)[school] + random.normal(size=count)
+    applied = pd.Timestamp("2024-09-01") + pd.to_timedelta(random.gamma(4, 25 * np.exp(-ability / 8)).round(), "D")
+    table = pd.DataFrame(
+        {
+            "school": [f"S{number:04d}" for number in school],
+            "county": [f"county {number % 12}" for number in school],
+            "sex": random.choice(["F", "M"], count),
+            "applied": applied,
+            "decided": applied + pd.to_timedelta(random.integers(7, 60, count), "D"),
+            "gpa": (3 + 0.5 * ability).clip(0, 4).round(2),
+            "admitted": 1 * (ability > random.logistic(size=count)),
+        }
+    )
+    return table, ["admitted ~ sex + gpa + county", "gpa ~ sex + admitted"]
+
+
+TABLES = {table.__name__: table for table in (midfield, oulad, uci, adult, lalonde, moodle, wide, codes)}

@@ -6,6 +6,7 @@ python benchmarks/synthetic_tables.py DATA [--tables midfield oulad] [--students
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,11 @@ def discriminator_auc(held_out: pd.DataFrame, synthetic: pd.DataFrame) -> float:
     """The cross-validated AUC of scikit-learn's boosted trees, on equally many rows of each side."""
     count = min(len(held_out), len(synthetic), 6000)
     both = pd.concat([side.sample(count, random_state=0) for side in (held_out, synthetic)])
-    both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
+    for name, values in both.select_dtypes(exclude="number").items():
+        if values.dtype.kind == "M":
+            both[name] = values.astype("datetime64[s]").astype("int64")
+        else:  # The trees take 255 categories at most.
+            both[name] = values.where(values.isin(values.value_counts().index[:250])).astype("category")
     trees = HistGradientBoostingClassifier(early_stopping=False)
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
     return cross_val_score(trees, both, np.arange(2 * count) >= count, cv=folds, scoring="roc_auc").mean()
@@ -144,7 +149,7 @@ def main() -> None:
         print(f"\n{name}, means of the splits\n{splits.groupby(level=0).mean().round(4).to_string(na_rep='')}")
         if arguments.splits > 1:
             print(f"and the largest\n{splits.groupby(level=0).max().round(4).to_string(na_rep='')}")
-        sys.stdout.flush()
+        print(f"Peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

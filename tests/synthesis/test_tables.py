@@ -162,6 +162,23 @@ def test_students_with_several_rows_are_students(terms):
     assert set(copy["club"]) == {"none"}
 
 
+def test_students_with_many_assessments_are_as_common_as_they_really_are():
+    random = np.random.default_rng(0)
+    rows = [
+        (student, f"C{course}", f"C{course} task {task:02d}", result)
+        for student in range(900)
+        for course, result in zip(random.permutation(8), random.choice(["pass", "fail"], 1 + student % 2), strict=False)
+        for task in range(10 if result == "pass" else random.integers(1, 6))
+    ]
+    real = pd.DataFrame(rows, columns=["id", "course", "task", "result"])
+    copy = TableSynthesiser(student="id", order=["course", "task"], random_state=0).fit(real).sample()
+    assert len(copy) == pytest.approx(len(real), rel=0.06)
+    assert not copy.duplicated(["id", "task"]).any()
+    changed = (copy[["id", "course", "result"]] != copy[["id", "course", "result"]].shift()).to_numpy()
+    assert not (changed[:, 2] & ~changed[:, :2].any(axis=1)).any()
+    assert (copy.groupby(["id", "course"])["task"].min().str[-2:] == "00").mean() > 0.9
+
+
 def test_a_seed_repeats_a_sample_unless_it_is_private(real):
     small = real[["sex", "gpa"]]
     plain = TableSynthesiser(random_state=1)

@@ -10,7 +10,8 @@ import numpy as np
 from numba import njit
 
 from campusgate.synthesis.tabular.columns import ModelledColumn
-from campusgate.synthesis.tabular.linear import INDEX_LEVELS, LinearStart, fit_linear_start
+from campusgate.synthesis.tabular.cross_table import CrossTableStart
+from campusgate.synthesis.tabular.linear import INDEX_LEVELS, LinearStart
 
 DEPTH = 5
 BRANCHES = 2**DEPTH - 1
@@ -29,7 +30,7 @@ SMOOTHING = 1.0  # levels
 class Conditional:
     """A fitted model of one column. The trees are complete, and their nodes are numbered by depth."""
 
-    start: LinearStart
+    start: LinearStart | CrossTableStart
     features: np.ndarray  # by tree and branch
     sides: np.ndarray  # by tree, branch and the feature's level: 1 for right
     factors: np.ndarray  # by tree, leaf and level
@@ -44,6 +45,7 @@ class Conditional:
 
 
 def fit_conditional(
+    start: LinearStart | CrossTableStart,
     inputs: np.ndarray,
     given: list[ModelledColumn],
     levels: np.ndarray,
@@ -52,14 +54,13 @@ def fit_conditional(
     smallest_leaf: int,
     random: np.random.Generator,
 ) -> Conditional:
-    """Model `levels` from `inputs`, which holds the levels of `given`. The rows `is_checking` decide when to stop."""
-    start = fit_linear_start(inputs, given, levels, column, random)
+    """Refine `start`, a model of `levels` from `inputs`, the levels of `given`. `is_checking` rows say when to stop."""
     base = start.base
     chances, index = start.predict(inputs)
     inputs = np.ascontiguousarray(np.column_stack([inputs, index]))
-    width = max([INDEX_LEVELS, *(other.size for other in given)])
+    width = max([INDEX_LEVELS, column.size, *(other.size for other in given)])
     is_ordered = np.array([*(other.is_number for other in given), True])
-    smoother = _smoother(column, base)
+    smoother = _smoother(column, base) if isinstance(start, LinearStart) else np.eye(column.size)
     fitting = np.flatnonzero(~is_checking)
     checking = np.flatnonzero(is_checking)
     trees: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []

@@ -7,6 +7,8 @@ import numpy as np
 
 from campusgate.synthesis.tabular.boosting import Conditional, fit_conditional
 from campusgate.synthesis.tabular.columns import MISSING, ModelledColumn
+from campusgate.synthesis.tabular.cross_table import fit_cross_table_start
+from campusgate.synthesis.tabular.linear import fit_linear_start
 from campusgate.synthesis.tabular.rules import TOLERANCE, Rules, find_rules
 
 MOST_INPUTS = 24  # earlier columns that one column's trees read
@@ -49,14 +51,15 @@ class Chain:
         for at in _order(self.columns, self.rules_, self.given):
             counts = {other: self._cross(levels, other, at) for other in earlier}
             inputs = sorted(earlier, key=lambda other: -_association(counts[other]))[:MOST_INPUTS]
+            column = self.columns[at]
+            given = [self.columns[other] for other in inputs]
+            table = None
+            if inputs:
+                shape = (given[0].size, column.size)
+                table = fit_cross_table_start(levels[:, inputs[0]], levels[:, at], shape, students, self.k)
+            start = table or fit_linear_start(levels[:, inputs], given, levels[:, at], column, random)
             conditional = fit_conditional(
-                levels[:, inputs],
-                [self.columns[other] for other in inputs],
-                levels[:, at],
-                self.columns[at],
-                is_checking,
-                smallest_leaf,
-                random,
+                start, levels[:, inputs], given, levels[:, at], column, is_checking, smallest_leaf, random
             )
             possible = {other: mask for other in earlier if not (mask := _possible(counts[other])).all()}
             self.links_.append(_Link(at, inputs, conditional, possible, self._twin(rows, levels, at, inputs)))
