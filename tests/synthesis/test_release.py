@@ -15,7 +15,7 @@ from campusgate.kinds.pathways import build
 from campusgate.kinds.pathways.build import _calendar_notes
 from campusgate.kinds.pathways.evidence import PathwaysEvidence, Samples, real_histories
 from campusgate.kinds.pathways.gates import fidelity, memorisation
-from campusgate.kinds.pathways.histories import control_of, read_histories
+from campusgate.kinds.pathways.histories import continuing_students, control_of, read_histories
 from campusgate.kinds.pathways.seeds import sampling_seed
 from campusgate.ledger.events import Built
 from campusgate.releases.approval import budget
@@ -329,3 +329,12 @@ def test_a_cohort_of_150_is_too_small_to_release(institution, real_data):
     assert release.state == "blocked"
     assert verdicts(release)["memorisation"] == "inconclusive"
     assert "bug" not in release.result("memorisation").remedy
+
+
+@pytest.mark.parametrize(
+    ("intakes", "left_out"), [([400, 20, 100, 20], 400), ([100, 20, 100, 20], 0), ([400, 60, 8, 2], 0), ([400], 0)]
+)
+def test_students_who_were_under_way_when_the_export_begins_are_no_entrants(intakes, left_out):
+    rows = [(f"{term}-{student}", term) for term, size in enumerate(intakes) for student in range(size)]
+    terms = pd.DataFrame(rows, columns=["student_id", "term"])
+    assert continuing_students(Histories(terms[["student_id"]], terms)).sum() == left_out

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import pandas as pd
 
+from campusgate.config.model import fold
 from campusgate.errors import BadInput
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
 from campusgate.gates.evidence import Evidence
 from campusgate.kinds.pathways.evidence import HELD_OUT, PathwaysEvidence, disclosure_of
-from campusgate.kinds.pathways.histories import HELD_OUT_SHARE, control_of, read_histories
+from campusgate.kinds.pathways.histories import HELD_OUT_SHARE, continuing_students, control_of, read_histories
 from campusgate.kinds.pathways.options import PathwaysOptions
 from campusgate.kinds.pathways.seeds import sampling_seed
 from campusgate.releases.building.codes import random_codes
@@ -52,6 +53,14 @@ def build(context: ReleaseContext) -> Draft:
         evidence=Evidence(),
         notes=list(NOTES),
     )
+    # Under `epsilon`, one student must not be able to decide whether a whole term's students are read.
+    if options.epsilon is None and not _has_whole_cohorts(context) and (under_way := continuing_students(real)).any():
+        real = real.only(~under_way)
+        text = (
+            f"The {students(int(under_way.sum()), context.limits.k)} students of the export's first term were left "
+            "out. They far outnumber any later intake, so most were already under way and would have passed as new."
+        )
+        draft.details.append(Note(text=text))
     control = control_of(real, context)
     plan = privacy_plan(options)
     if plan and (cost := draft.disclosure.privacy_cost):
@@ -109,6 +118,12 @@ def build(context: ReleaseContext) -> Draft:
     draft.details.insert(0, _cohort_note(counted.students, reference.schema_.terms, context.limits.k))
     draft.details += _calendar_notes(real)
     return draft
+
+
+def _has_whole_cohorts(context: ReleaseContext) -> bool:
+    """Whether the steward says so, or the spec chooses its own first term."""
+    dataset = context.spec.dataset_under(context.policy)
+    return bool(dataset and dataset.coverage.begins_with_entrants) or "term" in map(fold, context.spec.release.where)
 
 
 def _cohort_note(real: pd.DataFrame, terms: int, k: int) -> Note:

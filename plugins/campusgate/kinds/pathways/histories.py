@@ -21,6 +21,7 @@ GRADE = """coalesce(
     CASE WHEN withdrew THEN 'withdrew' WHEN passed THEN 'passed' WHEN NOT passed THEN 'failed' END
 )"""
 HELD_OUT_SHARE = 0.2
+INTAKE_SHARES = (0.1, 0.5)  # of a college's students, the least and the most who are new in a term that begins a year
 
 
 def control_of(real: Histories, context: ReleaseContext) -> np.ndarray:
@@ -78,6 +79,20 @@ def read_histories(context: ReleaseContext) -> Histories:
             ),
             courses=connection.execute("SELECT course, subject, prerequisite FROM courses ORDER BY ALL").df(),
         )
+
+
+def continuing_students(real: Histories) -> pd.Series:
+    """Marks everyone in the export's first term, if most of them must have entered before it.
+
+    That shows when later intakes go on at a fraction of the first term's size. An export of whole cohorts has either
+    intakes of much the same size, or hardly any after its first.
+    """
+    entry = real.attendance.groupby("student_id")["term"].min()
+    intakes = entry.value_counts()
+    first = entry.min()
+    later = intakes[intakes.index >= first + 2]  # The very next term's may be a cohort's own late starters.
+    is_under_way = len(later) > 0 and INTAKE_SHARES[0] <= later.max() / intakes[first] < INTAKE_SHARES[1]
+    return real.students["student_id"].map(entry).eq(first) & is_under_way
 
 
 def _attribute_columns(connection: sql.Connection, attributes: list[str]) -> dict[str, list[str]]:
