@@ -263,3 +263,11 @@ def test_advance_registrations_do_not_make_a_cohort_look_as_if_it_had_left(reque
     whole_cohorts = {"coverage": {"begins_with_entrants": True}}
     context = requested({"student_terms": terms}, {"back": {"retained_after": 2}}, dataset=whole_cohorts)
     assert values(context, "back") == {}
+
+
+def test_an_export_from_r_has_empty_cells_where_it_says_na(requested):
+    students = {"student_id": ["a", "b"], "sat": ["NA", "610"], "pell": ["TRUE", "NA"], "region": ["NA", "EU"]}
+    enrollments = {"student_id": ["a", "b"], "score": ["NA", "NaN"], "passed": ["NA", "TRUE"]}
+    with requested({"students": students, "enrollments": enrollments}).connect() as connection:
+        found = connection.execute("SELECT sat, pell, region, score, passed FROM students NATURAL JOIN enrollments")
+        assert set(found.fetchall()) == {(None, "TRUE", "NA", None, None), ("610", None, "EU", None, True)}

@@ -128,7 +128,7 @@ def test_times_in_any_spelling(exports, table, spelled):
 def test_numbers_are_never_rounded_or_invented(exports, table):
     exports.load(
         table("activity", "student_id,day,count\n1,1.5,1\n1,2.0,1\n1,,1\n"),
-        table("enrollments", "student_id,score\n1,nan\n"),
+        table("enrollments", "student_id,score\n1,inf\n"),
     )
     assert exports.rows("SELECT day FROM activity") == [(2,)]
     assert len(exports.total("quarantined")) == 3

@@ -14,10 +14,7 @@ from campusgate.sources.people import find_people
 from campusgate.sources.reader import read_whole
 from campusgate.sources.spellings import unify_spellings
 from campusgate.warehouse import sql
-from campusgate.warehouse.schema import NO, YES
-
-# How R, Python, SQL and spreadsheets write a missing number. In a column of words, these stay words.
-NO_NUMBER = ("na", "nan", "null", "n/a", "#n/a")
+from campusgate.warehouse.schema import NO, NO_NUMBER, YES
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from campusgate.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-ASSEMBLY_REVISION = 2  # Raise it when joining makes something else of the same rows, whatever their format.
+ASSEMBLY_REVISION = 3  # Raise it when joining makes something else of the same rows, whatever their format.
 TOLERATED = Limits().quarantined
 # Moving a file or rewording a query changes no data, so it must not make a new snapshot.
 NOT_IN_ID = {"path": True, "layout": True, "ids": {"path"}, "connection": True, "query": True}

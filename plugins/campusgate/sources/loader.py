@@ -13,7 +13,7 @@ from campusgate.sources.repeats import may_repeat
 from campusgate.sources.staged_files import NOTED, StagedContents, StagedTable, summarise, table_file
 from campusgate.warehouse import sql
 from campusgate.warehouse.row_status import RowStatus
-from campusgate.warehouse.schema import NO, TABLES, UNNAMED, YES, TableSchema
+from campusgate.warehouse.schema import NO, NO_NUMBER, TABLES, UNNAMED, YES, TableSchema
 from campusgate.warehouse.snapshot import BOOKKEEPING, Load
 from campusgate.warehouse.writing import save
 
@@ -169,6 +169,8 @@ class Loader:
                 dated = None if name in types else times.plausible(values[name])
                 sound = {"TIMESTAMP": dated, "DOUBLE": f"isfinite({values[name]})"}.get(kind)
                 wrong = f"({sound}) IS NOT TRUE" if sound else f"{values[name]} IS NULL"
+                if table != "activity":  # An event needs its time and its count.
+                    wrong += f" AND lower({text}) NOT IN ({sql.texts(NO_NUMBER)})"
                 checks[f"{name} is not {EXPECTED[kind]}"] = f"{text} IS NOT NULL AND {wrong}"
         if table == "activity" and (when := [texts[name] for name in ("time", "day") if name in texts]):
             checks["the row has no time or day"] = " AND ".join(f"{text} IS NULL" for text in when)
@@ -242,4 +244,4 @@ def _typed(text: str, kind: str) -> str:
     if kind == "INTEGER":  # a cast alone would round
         whole = f"NOT contains({text}, '.') OR try_cast({text} AS DOUBLE) % 1 = 0"
         return f"CASE WHEN {whole} THEN try_cast({text} AS INTEGER) END"
-    return f"try_cast(rtrim({text}, '% ') AS DOUBLE)"
+    return f"nullif(try_cast(rtrim({text}, '% ') AS DOUBLE), 'NaN'::DOUBLE)"

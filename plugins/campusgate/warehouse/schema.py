@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 YES = ("1", "1.0", "true", "t", "yes", "y")
 NO = ("0", "0.0", "false", "f", "no", "n")
+# How R, Python, SQL and spreadsheets write a missing number. In a column of words, these stay words.
+NO_NUMBER = ("na", "nan", "null", "n/a", "#n/a")
 UNNAMED = "all"  # the course or term of rows whose export names none
 
 

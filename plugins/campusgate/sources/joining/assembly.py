@@ -14,6 +14,7 @@ from campusgate.sources.joining.merging import FALLBACK, merged
 from campusgate.sources.joining.staging import Stage
 from campusgate.sources.joining.term_codes import decode_terms
 from campusgate.sources.loaded_source import LoadedSource
+from campusgate.sources.missing_numbers import empty_missing_numbers
 from campusgate.sources.spellings import unify_spellings
 from campusgate.sources.staged_files import StagedFile, StagedTable, share
 from campusgate.warehouse import sql
@@ -135,9 +136,11 @@ def _gather(whole: Stage, stages: Sequence[Stage]) -> None:
 
 
 def _unify_categories(whole: Stage) -> None:
-    """Give each category one spelling, in every table that has its column. Keys are left as they are."""
+    """Give each category one spelling, in every table that has its column, and a missing number none. Keys stay."""
     tables = [table for table in TABLES if table in whole and table != "activity"]
     fixed = {*BOOKKEEPING, "prerequisite", *(name for shape in TABLES.values() for name in shape.key)}
+    for table in tables:
+        empty_missing_numbers(whole.connection, whole[table], leave=fixed)
     unify_spellings(whole.connection, [whole[table] for table in tables], leave=fixed)
 
 
