@@ -19,7 +19,8 @@ _AGGREGATES = {"rate": "avg", "mean": "avg", "median": "median"}
 def dimension(rows: pd.DataFrame, name: str) -> pd.Series:
     """A `by` column as text. Missing is a value of its own, and no value can be taken for a margin."""
     labels = values.labels(values.column_of(rows, name)).fillna(MISSING)
-    return labels.mask(labels.str.casefold() == TOTAL.casefold(), f"{TOTAL} (a value)")
+    clashing = [label for label in labels.unique() if label.casefold() == TOTAL.casefold()]
+    return labels.replace(clashing, f"{TOTAL} (a value)") if clashing else labels
 
 
 def tabulate(rows: pd.DataFrame, students: pd.Series, analysis: Analysis) -> pd.DataFrame:
@@ -32,8 +33,10 @@ def tabulate(rows: pd.DataFrame, students: pd.Series, analysis: Analysis) -> pd.
     # Plain names, since SQL would take names that differ only in case for one.
     frame = pd.DataFrame({"student": pd.factorize(students)[0]}, index=rows.index)
     dimensions = [f"by{at}" for at in range(len(analysis.by))]
+    categories = []
     for alias, name in zip(dimensions, analysis.by, strict=True):
-        frame[alias] = dimension(rows, name)
+        frame[alias], own = pd.factorize(dimension(rows, name), sort=True)
+        categories.append(own.append(pd.Index([TOTAL])))
     names = [*analysis.by, STUDENTS]
     own_means = []
     figures = ["count(*)"]
@@ -55,9 +58,12 @@ def tabulate(rows: pd.DataFrame, students: pd.Series, analysis: Analysis) -> pd.
     else:
         source = f"(SELECT {', '.join([*dimensions, 'student', *own_means])} FROM frame GROUP BY student, {cube})"
         groups = listed or "()"
-    labels = [f"coalesce({alias}, {sql.text(TOTAL)})" for alias in dimensions]
+    labels = [f"coalesce({alias}, -1)" for alias in dimensions]
     order = f"ORDER BY {', '.join(f'{alias} NULLS LAST' for alias in dimensions)}" if dimensions else ""
     with sql.connect() as connection:
         connection.register("frame", frame)
         query = f"SELECT {', '.join([*labels, *figures])} FROM {source} GROUP BY {groups} HAVING count(*) > 0 {order}"
-        return connection.execute(query).df().set_axis(names, axis=1)
+        table = connection.execute(query).df().set_axis(names, axis=1)
+    for name, own in zip(analysis.by, categories, strict=True):
+        table[name] = own[table[name]]
+    return table

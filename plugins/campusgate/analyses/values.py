@@ -1,5 +1,6 @@
 """Reads a column as an analysis needs it: as numbers, as yes and no, or as labels."""
 
+import numpy as np
 import pandas as pd
 
 from campusgate.errors import BadInput
@@ -23,13 +24,14 @@ def column_of(rows: pd.DataFrame, name: str) -> pd.Series:
 
 def as_indicator(column: pd.Series) -> pd.Series | None:
     """The column as 1 and 0, if every value is a yes or a no. A missing value stays missing."""
-    meanings = {}
-    for value in column.dropna().unique():
+    codes, occurring = pd.factorize(column)
+    meanings = []
+    for value in occurring:
         spelled = str(value).strip().casefold()
         if spelled not in YES + NO:
             return None
-        meanings[value] = float(spelled in YES)
-    return column.astype(object).map(meanings).astype(float)
+        meanings.append(float(spelled in YES))
+    return pd.Series(np.array([*meanings, np.nan])[codes], index=column.index, name=column.name)
 
 
 def indicator(rows: pd.DataFrame, name: str) -> pd.Series:
@@ -56,4 +58,7 @@ def labels(column: pd.Series) -> pd.Series:
     text = column.astype("str")
     if pd.api.types.is_float_dtype(column):
         text = text.str.removesuffix(".0")
+    spellings = text.dropna().drop_duplicates()
+    if spellings.str.strip().str.casefold().is_unique:
+        return text.rename(None)
     return spelled_alike(text).set_axis(column.index)

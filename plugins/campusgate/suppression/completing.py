@@ -22,6 +22,7 @@ class Effort:
 
     share: float  # of the open targets, for which one round buys
     fewest: int  # targets for which one round buys
+    most: int
     prunings: int
     pushes_all: bool  # whether a round that buys also pushes the other targets, in place of rounds that only prove
 
@@ -54,7 +55,7 @@ class Completion:
         self._prove(draft)
         hidden = draft.copy()
         while self._open.any():
-            count = max(self.effort.fewest, int(self.effort.share * self._open.sum()))
+            count = int(np.clip(self.effort.share * self._open.sum(), self.effort.fewest, self.effort.most))
             if not self._buy(hidden, count):
                 self._buy(hidden, 1)
             hidden |= self._moved

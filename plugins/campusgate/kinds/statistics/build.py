@@ -6,7 +6,7 @@ from campusgate.disclosure import CROSSWALK, DisclosedTable, Disclosure, Form
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
 from campusgate.gates.shared.aggregates import AggregatesEvidence, AggregatesLayout
-from campusgate.kinds.statistics import notes
+from campusgate.kinds.statistics import notes, plans
 from campusgate.kinds.statistics.outputs import outgoing_tables
 from campusgate.kinds.statistics.plan import Plan, Shown
 from campusgate.kinds.statistics.protection import protect
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 def build(context: ReleaseContext) -> Draft:
     """The draft of a statistics release, fitted to what its recipient already holds."""
     plan = Plan(context)
+    plans.keep(context, plan)
     log.info("Protecting %s figures", f"{len(plan.figures):,}")
     shown, reasons = protect(plan)
     tables = outgoing_tables(plan, shown)

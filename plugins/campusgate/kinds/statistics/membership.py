@@ -21,26 +21,28 @@ class Membership:
     @classmethod
     def of(cls, labels: pd.DataFrame, cells: pd.DataFrame) -> Self:
         """A cell holds the rows that have all of its labels. Where a cell has none, any will do."""
-        cells = cells.loc[:, cells.notna().any()]
-        row_codes = np.zeros((len(labels), cells.shape[1] + 1), dtype=int)
-        cell_codes = np.zeros((len(cells), cells.shape[1] + 1), dtype=int)
-        for at, name in enumerate(cells):
-            cell_codes[:, at], named = pd.factorize(cells[name])
-            codes, occurring = pd.factorize(labels[name], use_na_sentinel=False)
-            row_codes[:, at] = named.get_indexer(occurring)[codes]
-        types = pd.factorize(combined(*(row_codes + 1).T))[0]
-        type_codes = row_codes[np.unique(types, return_index=True)[1]]
+        row_codes = [np.zeros(len(labels), dtype=int)]
+        cell_codes = [np.zeros(len(cells), dtype=int)]
+        for name, column in cells.items():
+            codes, named = pd.factorize(column)
+            if len(named):
+                own, occurring = pd.factorize(labels[name], use_na_sentinel=False)
+                cell_codes.append(codes + 1)
+                row_codes.append((named.get_indexer(occurring) + 1)[own])
+        types = combined(*row_codes)
+        examples = first_of_each(types)
+        of_types = np.array([codes[examples] for codes in row_codes])
+        of_cells = np.array(cell_codes)
 
-        groupings = combined(*(cell_codes >= 0).astype(int).T) if len(cells) else np.zeros(0, dtype=int)
-        pairs = [np.zeros((0, 2), dtype=int)]
-        for places in pd.Series(groupings).groupby(groupings).indices.values():
-            used = cell_codes[places[0]] >= 0
-            keys = combined(*(np.vstack([cell_codes[places], type_codes])[:, used] + 1).T)
-            own = pd.DataFrame({"key": keys[: len(places)], "cell": places})
-            found = pd.DataFrame({"key": keys[len(places) :], "type": range(len(type_codes))})
-            pairs.append(own.merge(found)[["cell", "type"]].to_numpy())
-        cell_of_pair, type_of_pair = np.vstack(pairs).T
-        return cls(incidence(cell_of_pair, type_of_pair, (len(cells), len(type_codes))), types)
+        # Each type is listed once for each grouping, without the labels that the grouping's cells do not name.
+        groupings = combined(*(of_cells > 0).astype(int))
+        named_by = of_cells[:, first_of_each(groupings)] > 0
+        listed = (named_by[:, :, None] * of_types[:, None, :]).reshape(len(of_types), -1)
+        grouping_of_listed, type_of_listed = np.indices((named_by.shape[1], len(examples))).reshape(2, -1)
+        keys = combined(np.append(groupings, grouping_of_listed), *np.hstack([of_cells, listed]))
+        of_cell = incidence(np.arange(len(cells)), keys[: len(cells)], (len(cells), len(keys)))
+        holds = of_cell @ incidence(keys[len(cells) :], type_of_listed, (len(keys), len(examples)))
+        return cls(holds.sorted_indices(), types)
 
     def totals(self, units: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
         """For each cell and each unit, such as a student, the sum of the `weights` of the unit's rows in the cell."""
@@ -49,8 +51,17 @@ class Membership:
 
     def count(self, units: np.ndarray) -> np.ndarray:
         """For each cell, how many distinct `units` its rows belong to."""
+        if len(units) == units.max() + 1 == len(pd.unique(units)):
+            return np.asarray(self.holds @ np.bincount(self.types))
         matrix, atoms = find_atoms([(self, units)], units.max() + 1)
         return np.asarray(matrix @ np.bincount(atoms))
+
+
+def first_of_each(numbers: np.ndarray) -> np.ndarray:
+    """Where each number first occurs. They run from 0, with no gaps."""
+    firsts = np.full(numbers.max(initial=-1) + 1, len(numbers))
+    np.minimum.at(firsts, numbers, np.arange(len(numbers)))
+    return firsts
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
@@ -69,11 +80,11 @@ def find_atoms(
     typed = [incidence(part.types, units, (part.holds.shape[1], size)) for part, units in parts]
     # Most units have the same types as many others, so the large product is taken over one of each.
     profiles = combined(same_rows(sparse.vstack(typed).T), apart)
-    examples = np.unique(profiles, return_index=True)[1]
+    examples = first_of_each(profiles)
     holds = sparse.vstack([part.holds @ own[:, examples] for (part, _), own in zip(parts, typed, strict=True)])
     holds = sparse.csc_array(holds > 0).astype(float)
     atoms = combined(same_rows(holds.T), apart[examples])
-    return sparse.csr_array(holds[:, np.unique(atoms, return_index=True)[1]]), atoms[profiles]
+    return sparse.csr_array(holds[:, first_of_each(atoms)]), atoms[profiles]
 
 
 def same_rows(matrix: sparse.sparray) -> np.ndarray:

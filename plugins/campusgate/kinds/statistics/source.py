@@ -1,6 +1,7 @@
 """A release as sums over labelled rows, be it the candidate or one that the recipient holds."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ class TableSource:
     cells: pd.DataFrame
     sums: pd.DataFrame
 
-    @property
+    @cached_property
     def has_several_rows(self) -> bool:
         """Whether any student is behind more than one row."""
         return not self.table.students.is_unique

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from typing import Self
 
@@ -78,7 +79,7 @@ class TableLayout:
         table = pd.DataFrame(index=cells.index)
         ranks = [np.zeros(len(cells))]
         for name, levels in zip(self.analysis.by, self.levels, strict=True):
-            table[name] = cells[levels].bfill(axis=1).iloc[:, 0].fillna(TOTAL).astype("str")
+            table[name] = reduce(pd.Series.fillna, (cells[level] for level in levels)).fillna(TOTAL).astype("str")
             ranks.append(table[name].map(_ranks(rows[levels].drop_duplicates())).to_numpy())
         table = table.merge(figures, how="left" if self.analysis.by else "cross")
         table[STUDENTS] = table[STUDENTS].fillna(0)

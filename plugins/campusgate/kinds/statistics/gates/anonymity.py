@@ -1,7 +1,7 @@
 """Could a small count or a student's result be worked out from the files, beside all that the recipient holds?
 
-The gate asks the build nothing. It makes the plan again from the snapshot, reads from the outgoing bytes which figures
-they show, and audits those by linear programming.
+The gate takes no word of what the build hid. It has the plan, which is every true figure of the snapshot, reads from
+the outgoing bytes which of those they show, and audits them by linear programming.
 """
 
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ from campusgate.gates.shared.aggregates import AggregatesEvidence, shown_tables
 from campusgate.gates.shared.balanced_copies import beside_balanced_copies
 from campusgate.gates.shared.differencing import judge_unmatched
 from campusgate.gates.shared.identified_rows import HeldRows, identified_releases
+from campusgate.kinds.statistics import plans
 from campusgate.kinds.statistics.cohort import DERIVED
 from campusgate.kinds.statistics.gates.reading import read_shown
 from campusgate.kinds.statistics.membership import Membership
@@ -38,7 +39,8 @@ MODEL_REMEDY = (
 @gate(Form.AGGREGATES)
 def check(context: ReleaseContext) -> GateResult:
     """The worst of the judgements on the figures, the models and the groups that the tables name."""
-    plan = Plan(context)
+    plan = plans.kept(context) or Plan(context)
+    plans.forget()
     shown, untrue = read_shown(plan, context.candidate)
     exposed = None
     if untrue:

@@ -12,13 +12,15 @@ from campusgate.gates.gate import gate
 from campusgate.gates.result import GateResult
 from campusgate.gates.shared.origins import behind, origins_of
 from campusgate.gates.shared.repeated_columns import relabelled_identifier
+from campusgate.kinds.statistics import plans
 from campusgate.kinds.statistics.cohort import select_cohort
 
 
 @gate(Form.AGGREGATES)
 def check(context: ReleaseContext) -> GateResult:
     """A table's labels leave even where its figures are hidden, so each column under `by` is judged."""
-    cohort = select_cohort(context)
+    plan = plans.kept(context)
+    cohort = plan.cohort if plan else select_cohort(context)
     ids = SourceIds(cohort.students.unique().tolist())
     origins = origins_of(context)
     declared = {fold(name) for name in context.spec.roles_under(context.policy)["identifier"]}
