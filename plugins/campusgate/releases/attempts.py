@@ -12,6 +12,7 @@ from campusgate.warehouse.student_ids import comparable_ids
 
 NONE = "none"
 UNKNOWN = "not known"
+MOST_COMPARED = 20  # the latest; older ones are listed without their students being read
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,23 @@ def earlier_attempts(release: Release) -> list[Attempt]:
     record = release.record
     snapshot = record.require(Ingested).snapshot
     recipient_names = {release.spec.recipient, *release.spec.recipient_under(release.policy).formerly}
-    students = _students(release)
-    attempts = []
-    for other in release.ledger.records():
-        if other.entries[0].seq >= record.entries[0].seq or other.delivered_to:
-            continue
-        same_recipient = other.request.recipient in recipient_names
-        same_name = other.request.name == record.request.name
-        same_exports = other.snapshot == snapshot
-        if same_recipient or same_name or same_exports:
-            in_common = _in_common(students, _students(Release(other.id, release.workspace)))
-            if same_name or same_exports or in_common != NONE:
-                attempts.append(Attempt(other, in_common))
+
+    def is_same_request(other: Record) -> bool:
+        return other.request.name == record.request.name or other.snapshot == snapshot
+
+    candidates = [
+        other
+        for other in release.ledger.records()
+        if other.entries[0].seq < record.entries[0].seq
+        and not other.delivered_to
+        and (other.request.recipient in recipient_names or is_same_request(other))
+    ]
+    students = _students(release) if candidates else set()
+    attempts = [Attempt(other, UNKNOWN) for other in candidates[:-MOST_COMPARED]]
+    for other in candidates[-MOST_COMPARED:]:
+        in_common = _in_common(students, _students(Release(other.id, release.workspace)))
+        if is_same_request(other) or in_common != NONE:
+            attempts.append(Attempt(other, in_common))
     return attempts
 
 
