@@ -1,12 +1,15 @@
 """Tables from exports to outgoing files, judged by readers who share no code with the package."""
 
+from dataclasses import replace
+
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
 from campusgate.errors import BadInput
-from campusgate.kinds.statistics import protection
+from campusgate.kinds.statistics import plans, protection
+from campusgate.kinds.statistics.plan import Plan
 from campusgate.kinds.statistics.sensitivity import bound_in_words
 from tests.institution import verdicts
 from tests.statistics.helpers import BOOK, cell, checked_after, cohort, published, run
@@ -61,6 +64,15 @@ def test_the_gate_blocks_a_table_without_secondary_suppression(institution, monk
 def test_the_gate_reads_the_outgoing_bytes(institution, change):
     result = checked_after(institution, cohort(), lambda draft: draft.tables.update(book=change(draft.tables["book"])))
     assert result.verdict == "fail"
+
+
+def test_a_plan_is_handed_to_the_gates_only_for_the_same_inputs(institution):
+    context = run(institution, cohort()).context()
+    assert plans.kept(context) is None
+    plans.keep(context, plan := Plan(context))
+    assert plans.kept(context) is plan
+    assert plans.kept(replace(context, opt_outs=["S00000"])) is None
+    plans.forget()
 
 
 def test_a_dominated_mean_is_hidden_and_cannot_be_had_from_the_total(institution):

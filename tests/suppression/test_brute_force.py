@@ -12,7 +12,7 @@ from campusgate.suppression.choosing import choose_hidden
 from campusgate.suppression.figures import Figures
 from campusgate.suppression.rounding import HESA, choose_hidden_when_rounded
 from campusgate.suppression.tables import cross_tabulate
-from tests.suppression.test_choosing import with_margins
+from tests.suppression.test_choosing import sparse_table, with_margins
 
 K = 5
 COUNTS = st.sampled_from([0, 0, 1, 1, 2, 4, 5, 6])
@@ -78,6 +78,13 @@ def test_a_later_edition_is_fitted_to_the_one_that_is_out(first, joiners):
 
 
 @examples
+@given(counts(3), counts(3))
+def test_those_who_passed_and_those_who_did_not_in_groups_of_known_size(passed, failed):
+    matrix, atoms = with_margins(np.column_stack([passed, failed]))
+    check_protection(matrix, atoms, public=np.arange(12) % 3 == 2)
+
+
+@examples
 @given(counts(6), st.lists(st.booleans(), min_size=11, max_size=11))
 def test_the_audit_finds_the_true_range_of_any_pattern(atoms, hidden):
     matrix, atoms = with_margins(np.reshape(atoms, (2, 3)))
@@ -125,7 +132,7 @@ def test_a_table_past_the_limit_is_refused_before_it_is_built():
 
 
 def test_a_sparse_table_of_three_dimensions_passes_the_audit_and_repeats():
-    figures = Figures.of(*with_margins(np.random.default_rng(1).lognormal(2, 1.5, (6, 5, 3)).astype(int)))
+    figures = sparse_table()
     small = figures.small(10)
     hidden = choose_hidden(figures, small).hidden
     assert (hidden == choose_hidden(figures, small).hidden).all()

@@ -8,6 +8,7 @@ from campusgate.errors import CampusgateError
 from campusgate.suppression.figures import Numbers
 
 LARGE = 3_000  # columns. Past this, the interior point method is many times quicker than the simplex method.
+IMPRECISE = 1e-6
 DUAL_SIMPLEX = 1
 PRIMAL_SIMPLEX = 4
 OPTIONS = {"output_flag": False, "threads": 1, "run_crossover": "off", "ipm_iteration_limit": 100}
@@ -52,7 +53,7 @@ class Programme:
         """The columns' values at which `costs @ columns` is least. Raises `Infeasible` if there are none."""
         self._highs.changeColsCost(len(costs), self._columns, costs)
         self._highs.run()
-        if self._highs.getModelStatus() not in SOLVED:
+        if self._highs.getModelStatus() not in SOLVED or self._highs.getInfo().max_primal_infeasibility > IMPRECISE:
             # A stalled interior point or a worn basis is no verdict, so the surest method has the last word.
             self._highs.clearSolver()
             self._set(solver="simplex", simplex_strategy=DUAL_SIMPLEX)

@@ -8,7 +8,7 @@ import pandas as pd
 from campusgate.analyses import values
 from campusgate.analyses.tables import STUDENTS, TOTAL, dimension
 from campusgate.kinds.statistics.outputs import BOUND
-from campusgate.kinds.statistics.plan import Plan, PlannedModels, PlannedTable, Shown
+from campusgate.kinds.statistics.plan import MODEL, Plan, PlannedModels, PlannedTable, Shown
 from campusgate.kinds.statistics.sensitivity import Reason
 from campusgate.reports.blocks import Block, Note, Table
 
@@ -24,11 +24,15 @@ MODEL_MEANINGS = {
     "p": "The two-sided p-value against a coefficient of 0",
 }
 TOO_CLOSE = "its students differ by too few from those of another model, or of a figure that the recipient has"
-REASONS = (
-    "The recipient sees every hidden figure as an empty cell, with no reason. “{few}” and “{nearly_all}” are under "
-    "{k} students. “{difference}” would single out a few students if one figure were taken from the other. "
-    "“{secondary}” is harmless in itself, but would let another be worked out from the totals."
-)
+REASONS = {
+    Reason.FEW_STUDENTS: "It is about fewer than {k} students.",
+    Reason.NEARLY_ALL: "Fewer than {k} students have one of the results, so it all but tells everyone's.",
+    Reason.ALIKE: "All but one or two students have the same value.",
+    Reason.DOMINATED: "Two students hold nearly all of the total.",
+    Reason.COUNT_HIDDEN: "A rate or an average could give away the number of its students.",
+    Reason.DIFFERENCE: "Taking it from a figure of another table or release would single out a few students.",
+    Reason.SECONDARY: "It is harmless in itself, but with the totals it would give another figure away.",
+}
 
 
 def summary(plan: Plan, shown: Shown) -> str:
@@ -61,7 +65,7 @@ def notes(plan: Plan, shown: Shown) -> list[str]:
     """Paragraphs for the data sheet, the workbook and the report."""
     found = list(_about_tables(plan)) if plan.tables else []
     for models in plan.models:
-        found += _about_models(models, shown)
+        found += _about_models(plan, models, shown)
     if plan.held:
         found.append(
             "Some figures may be hidden because of releases that the recipient already has. Those that are shown are "
@@ -96,10 +100,11 @@ def _about_tables(plan: Plan) -> Iterator[str]:
             yield f"{share} of the students have no value of {name}. They are left out of its figures."
 
 
-def _about_models(planned: PlannedModels, shown: Shown) -> Iterator[str]:
+def _about_models(plan: Plan, planned: PlannedModels, shown: Shown) -> Iterator[str]:
     analysis = planned.analysis
     text = f"{analysis.name} is a {analysis.family} model, `{analysis.model}`, of the students who have every variable."
-    yield f"{text} Its coefficients are in {SCALES[analysis.family]}. Errors allow for a student's several rows."
+    clustered = " Its standard errors are clustered by student." if plan.source.has_several_rows else ""
+    yield f"{text} Its coefficients are in {SCALES[analysis.family]}.{clustered}"
     for model, place in zip(planned.models, planned.figures, strict=True):
         if model.fit and shown.figures[place]:
             name = ", ".join([analysis.name, *model.group])
@@ -113,9 +118,10 @@ def _about_models(planned: PlannedModels, shown: Shown) -> Iterator[str]:
 def details(plan: Plan, tables: dict[str, pd.DataFrame], reasons: np.ndarray) -> list[Block]:
     """The very tables that would leave, with the reason in place of each hidden figure."""
     blocks: list[Block] = []
-    if plan.tables:
-        words = {"few": Reason.FEW_STUDENTS, "nearly_all": Reason.NEARLY_ALL, "difference": Reason.DIFFERENCE}
-        blocks.append(Note(text=REASONS.format(k=plan.k, secondary=Reason.SECONDARY, **words)))
+    given = set(reasons[plan.figures["header"] != MODEL])
+    if legend := [[f"hidden: {reason}", text.format(k=plan.k)] for reason, text in REASONS.items() if reason in given]:
+        blocks.append(Note(text="The reasons below are for reviewers. The recipient sees only an empty cell."))
+        blocks.append(Table(title="Why a figure is hidden", header=["Mark", "Meaning"], rows=legend))
     for planned in plan.tables:
         blocks += _table_blocks(plan, planned, tables[planned.layout.analysis.name], reasons)
     for models in plan.models:
@@ -144,8 +150,8 @@ def _table_blocks(plan: Plan, planned: PlannedTable, table: pd.DataFrame, reason
         figures = table[header].astype(float).map(style.format).where(table[header].notna(), "")
         figures = figures.mask(why != "", "hidden: " + why)
         text[header] = table[header + BOUND].fillna(figures) if header + BOUND in table else figures
-        tally.append(f"{table[header].count():,} for `{header}`")
-    note = f"{analysis.name} has {len(table):,} rows. Of their figures, it shows {', '.join(tally)}."
+        tally.append(f"{table[header].count():,} of `{header}`")
+    note = f"The {len(table):,} rows of `{analysis.name}` show these numbers of figures: {', '.join(tally)}."
     if len(table) > MOST_ROWS_SHOWN:
         note += f" The first {MOST_ROWS_SHOWN:,} rows are below."
     if (text[analysis.by] == RARE).any(axis=None):

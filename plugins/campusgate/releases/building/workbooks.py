@@ -43,6 +43,9 @@ def write_workbook(
     _write_text(sheet.cell(1, 1), "Notes on the tables").font = BOLD
     for row, line in enumerate(lines, start=2):
         _write_text(sheet.cell(row, 1), line.replace("`", "")).alignment = Alignment(wrap_text=True, vertical="top")
+    for sheet in book:
+        sheet.sheet_properties.pageSetUpPr.fitToPage = True
+        sheet.page_setup.fitToHeight = 0  # one page wide, and as many long as it takes
     book.save(path)
     return described
 
@@ -67,6 +70,7 @@ def _fill(sheet: Worksheet, table: pd.DataFrame) -> None:
         longest = max([len(str(name)), 8, *([] if numeric else map(len, column.dropna()))])
         sheet.column_dimensions[get_column_letter(at)].width = min(longest, WIDEST) + 4
     sheet.freeze_panes = "A2"
+    sheet.print_title_rows = "1:1"
     sheet.auto_filter.ref = sheet.dimensions
 
 
