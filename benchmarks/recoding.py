@@ -57,7 +57,7 @@ def races(options: argparse.Namespace, institution: Institution) -> None:
 def editions(options: argparse.Namespace, institution: Institution) -> None:
     feed = Feed(1850)
     allow_feed(institution)
-    header("Week", "State", "Rows", "Same labels", "Most missing from a group", "Seconds")
+    header("Week", "State", "Rows", "Rows relabelled", "New labels", "Most missing from a group", "Seconds")
     first = None
     for week in range(1, options.weeks + 1):
         sources = institution.sources(students=feed.students)
@@ -67,11 +67,14 @@ def editions(options: argparse.Namespace, institution: Institution) -> None:
         if release.state == "awaiting_approval":
             institution.publish(release)
             held = rows_by_student(release)
-        labels = {name: set(held[name]) for name in FEED["quasi_identifiers"]}
-        first = first or labels
+        labels = held[FEED["quasi_identifiers"]]
+        first = labels if first is None else first
+        stayed = first.index.intersection(labels.index)
+        relabelled = (labels.loc[stayed] != first.loc[stayed]).any(axis=1).sum()
+        new_labels = sum(len(set(labels[name]) - set(first[name])) for name in labels)
         missing = ~feed.students["student_id"].isin(held.index)
         most = max(missing.groupby(feed.students[name]).mean().max() for name in EQUITY)
-        row(week, release.state, len(held), labels == first, f"{most:.1%}", f"{seconds:.2f}")
+        row(week, release.state, len(held), relabelled, new_labels, f"{most:.1%}", f"{seconds:.2f}")
         feed.advance()
 
 

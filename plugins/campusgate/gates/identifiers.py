@@ -55,7 +55,7 @@ def judge(context: ReleaseContext, originals: pd.DataFrame | None = None) -> Gat
     listed = ", ".join(f"{name} ({kind})" for name, kind in found.items())
     remedy = "Remove those columns from the export or the spec."
     if any(isinstance(kind, Identifier) and kind.generalisable for kind in found.values()):
-        remedy += " A date can leave as a month or a year, through a hierarchy or a higher `k`."
+        remedy += " `kind: records` sends a date as a month or a year, unless `exact` lists it."
     problems = [f"These columns identify students: {listed}."] if found else []
     problems += [f"`{name}` repeats {attribute}, which is protected." for name, attribute in repeated.items()]
     if repeated:

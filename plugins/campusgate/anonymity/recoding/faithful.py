@@ -55,7 +55,7 @@ class FaithfulSearch:
         found = best_global(self.small_groups_aside, self.floor, accept)
         found = found and self._with_own_levels(found, in_small_groups(self.labelled), accept)
         minor = in_minor_strata(self.labelled)
-        if found is None or not self._erased(found) or not minor.any():
+        if found is None or self.labelled is self.lattice or not (self._erased(found) and minor.any()):
             return found
         # A column may have been erased for everyone so that minorities keep their labels. The majority can keep it.
         majority = best_global(self._with_at_the_top(minor), self.floor, accept)

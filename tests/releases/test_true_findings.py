@@ -1,0 +1,61 @@
+"""Whole releases that once passed every gate and gave their recipient a false finding."""
+
+import pytest
+
+from campusgate.sample.transcripts import CALENDAR
+from tests.institution import verdicts
+from tests.releases.midfield import BY_FIELD, ENTRANTS, by_race, midfield, odds_ratio
+from tests.releases.weekly_feed import EQUITY, FEED, Feed, allow_feed, rows_by_student
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("recoding", ["global", "local"])
+@pytest.mark.parametrize("columns", [ENTRANTS, BY_FIELD], ids=["engineering entrants", "everyone by field"])
+def test_midfields_races_keep_their_labels_their_rates_and_their_odds(institution, real_data, columns, recoding):
+    table = midfield(real_data / "midfield")
+    table = table[table["field"] == "14"] if columns is ENTRANTS else table
+    institution.set_policy(recipients={"lab": {"disclose": ["gender", "sex", "race"]}}, outcomes=["graduated"])
+    spec = {"kind": "records", "quasi_identifiers": columns, "sensitive": "graduated", "recoding": recoding}
+    release = institution.run(institution.sources(students=table[["student_id", *columns, "graduated"]]), spec)
+    file = release.candidate.read("records")
+    races = by_race(table, file)
+    assert release.state == "awaiting_approval" and races["labelled"].min() >= 0.9 and races["shift"].max() <= 0.02
+    _, low, high = odds_ratio(file)
+    assert low < odds_ratio(table)[0] < high < 1
+    assert file[columns].nunique().min() > 1
+
+
+def test_private_pathways_give_the_real_gap_and_ages_or_are_flagged_on_them(institution, university):
+    """The noise has no seed, so each run tries another file."""
+    sources = institution.sources(students=university.students, enrollments=university.transcripts.grades)
+    spec = {"kind": "pathways", "attributes": ["gender", "ethnicity", "age"], "terms": 6, "epsilon": 4}
+    release = institution.run(sources, spec, term_order=CALENDAR)
+    rows = {row[0]: row for block in release.result("findings").details for row in getattr(block, "rows", [])}
+    (older,) = (subject for subject in rows if subject.startswith("The share with age above"))
+    for subject in (older, "The gap in passed between ethnicity Asian and the rest"):
+        _, real, released, finding = rows[subject]
+        if finding == "no clear change":
+            low, high = (float(end.strip("%")) for end in released.partition("(")[2].strip(")").split(" to "))
+            assert low <= float(real.split()[0].strip("%")) <= high
+        else:
+            assert verdicts(release)["findings"] == "flag"
+
+
+def test_a_weekly_feed_lasts_a_year(institution):
+    feed = Feed(1850)
+    allow_feed(institution)
+    first = None
+    for _ in range(52):
+        release = institution.run(institution.sources(students=feed.students), FEED)
+        if release.state != "nothing_new_yet":
+            institution.publish(release)
+            held = rows_by_student(release)[FEED["quasi_identifiers"]]
+        first = held if first is None else first
+        stayed = first.index.intersection(held.index)
+        assert held.loc[stayed].equals(first.loc[stayed])
+        # A band of ages that was too rare may gain k students and so appear. No other label comes, and none goes.
+        assert all(set(held[name]) == set(first[name]) for name in EQUITY) and set(held["age"]) >= set(first["age"])
+        missing = ~feed.students["student_id"].isin(held.index)
+        assert max(missing.groupby(feed.students[name]).mean().max() for name in EQUITY) <= 0.1
+        feed.advance()
