@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import pandas as pd
 import pytest
@@ -82,3 +83,51 @@ def test_bad_input_is_explained(enrolments, options, message):
     code, result = tabulate(enrolments, *options)
     assert code == 2
     assert message in result["error"]
+
+
+def results_file(tmp_path, counts, columns=("programme", "passed")):
+    rows = pd.DataFrame([cell for cell, size in counts.items() for _ in range(size)], columns=columns)
+    rows.to_csv(tmp_path / "results.csv", index=False)
+    return tmp_path / "results.csv"
+
+
+def possible_passes(cells, sizes, programme):
+    """What a reader who knows each programme's size makes of one's passes, by trying every table."""
+
+    def fits(text, count):
+        return text == "*" or int(text) == count
+
+    found = set()
+    for passes in product(*(range(size + 1) for size in sizes.values())):
+        table = dict(zip(sizes, passes, strict=True)) | {"Total": sum(passes)}
+        whole = sizes | {"Total": sum(sizes.values())}
+        if all(fits(cells[own, "yes"], yes) and fits(cells[own, "no"], whole[own] - yes) for own, yes in table.items()):
+            found.add(table[programme])
+    return found
+
+
+@pytest.mark.parametrize("by", [["--by", "programme", "--by", "passed"], ["--by", "programme/passed"]])
+@pytest.mark.parametrize(("result", "size"), [("no", 30), ("yes", 30), ("no", 5)])
+def test_a_group_in_which_everyone_has_one_result_is_not_shown(tmp_path, by, result, size):
+    others = {("Law", "yes"): 14, ("Law", "no"): 11, ("Maths", "yes"): 20, ("Maths", "no"): 15}
+    cells = by_labels(tabulate(results_file(tmp_path, {("Art", result): size} | others), *by)[1])
+    assert len(possible_passes(cells, {"Art": size, "Law": 25, "Maths": 35}, "Art")) >= 4
+    assert cells["Total", "Total"] == str(size + 60)
+    assert {cells["Law", "yes"], cells["Maths", "yes"]} != {"*"}
+
+
+def test_rounding_does_not_show_that_a_whole_group_failed(tmp_path):
+    """To someone who knows that 28 study art, a rounded 30 would be all of them."""
+    path = results_file(tmp_path, {("Art", "no"): 28, ("Law", "yes"): 40, ("Law", "no"): 31})
+    cells = by_labels(tabulate(path, "--by", "programme", "--by", "passed", "--round", "hesa")[1])
+    assert (cells["Art", "no"], cells["Art", "yes"], cells["Art", "Total"]) == ("*", "*", "30")
+
+
+def test_results_that_exclude_each_other_hide_nothing(tmp_path):
+    path = results_file(tmp_path, {("1", "0"): 40, ("0", "0"): 20, ("0", "1"): 15}, ["passed", "withdrew"])
+    assert "*" not in by_labels(tabulate(path, "--by", "passed", "--by", "withdrew")[1]).values()
+
+
+def test_a_result_that_everyone_has_is_refused(tmp_path):
+    code, result = tabulate(results_file(tmp_path, {("Art", "no"): 30}), "--by", "programme", "--by", "passed")
+    assert code and "everyone has the same passed" in str(result)

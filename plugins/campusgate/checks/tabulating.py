@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from campusgate.anonymity.outcomes import is_outcome
 from campusgate.checks.whose_rows import person_to_count
 from campusgate.errors import BadInput, Refused
 from campusgate.sources.people import find_people
@@ -15,6 +16,7 @@ from campusgate.sources.spellings import unify_spellings
 from campusgate.suppression.auditing import audit
 from campusgate.suppression.choosing import choose_hidden
 from campusgate.suppression.figures import LEAST_VALUES, Figures, Mask, Numbers
+from campusgate.suppression.results import MOST_VALUES, hide_from_acquaintances, lopsided_cells
 from campusgate.suppression.rounding import PRESETS, Rounding, choose_hidden_when_rounded
 from campusgate.suppression.tables import cross_tabulate
 from campusgate.warehouse import sql
@@ -47,7 +49,7 @@ def tabulate_file(
     rounding: str | None = None,
     total: str = "Total",
 ) -> ProtectedTable:
-    """Count the file's students by the columns `by`, with every margin, and protect the counts under `k`."""
+    """Count the file's students by the columns `by`, with every margin, and protect the sensitive counts."""
     rule = _rounding_rule(rounding) if rounding else None
     with sql.connect() as connection:
         export = read_whole(connection, path, "tabulated")
@@ -64,18 +66,28 @@ def tabulate_file(
     for name in columns:
         if (rows[name].str.casefold() == total.casefold()).any():
             raise BadInput(f"{path}: {name} has a value {total!r}, like the margins. Rename the margins with --total.")
-    table = cross_tabulate(rows.fillna(MISSING), dimensions, person)
+    results = _results(path, rows, columns)
+    rows = rows.fillna(MISSING)
+    dimensions = _with_results_apart(dimensions, results)
+    table = cross_tabulate(rows, dimensions, person, results)
     figures = Figures.of(table.matrix, table.atoms, public=table.known_empty()) if rule else table.figures(k)
     small = figures.small(k)
-    hidden, lower, upper = _protect(figures, small, rule)
-    if audit(figures.matrix, lower, upper, small).narrowed.any():
+    lopsided = lopsided_cells(table, k)
+    hidden, lower, upper = _protect(figures, small | lopsided, rule)
+    if audit(figures.matrix, lower, upper, small | lopsided).narrowed.any():
         raise Refused(f"Some small count would be left with fewer than {LEAST_VALUES} values. Use fewer columns.")
-    if rule is None:
-        hidden |= table.empty_to_hide(k)  # What passed the audit is no less safe for this.
+    # What passed the audit is no less safe for hiding more.
+    hidden |= lopsided if rule else table.empty_to_hide(k)
+    if lopsided.any() and rule is None:
+        # To someone who knows the students, each of a student's cells holds a result of its own.
+        by_result = cross_tabulate(rows.drop_duplicates(), dimensions, None, results) if person else table
+        hidden = hide_from_acquaintances(by_result, lopsided, hidden)
     cells = table.labels(total)
     heading = COUNT if COUNT not in columns else f"count of {COUNT}"
     cells[heading] = np.where(hidden, MARK, _as_text(figures.values, rule))
     notes = _notes(k, rule, hidden, person)
+    if results and hidden.any():
+        notes.append(f"A count by {' or '.join(results)} is also hidden if it is 0, or all but a few of its group.")
     if not (people.person or person or one_row_per_student):
         notes.append("No column of ids was found, so each row was counted as a different student.")
     return ProtectedTable(
@@ -101,6 +113,24 @@ def read_text(connection: sql.Connection, export: Export, columns: Sequence[str]
     """Some columns of the file, as text."""
     rows = connection.execute(f"SELECT {', '.join(map(export.column, columns))} FROM {export.relation} AS export").df()
     return rows.set_axis(list(columns), axis=1).astype("str")
+
+
+def _results(path: Path, rows: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    """The columns that read as results, such as `passed` or `grade`."""
+    results = [name for name in columns if is_outcome(name, rows[name]) and rows[name].nunique() <= MOST_VALUES]
+    for name in results:
+        if rows[name].nunique() == 1:
+            raise Refused(f"{path}: everyone has the same {name}, which a table by it would tell. Leave it out.")
+    return results
+
+
+def _with_results_apart(dimensions: list[list[str]], results: list[str]) -> list[list[str]]:
+    """A hierarchy lists only the pairs that occur, so one of groups and results is crossed instead."""
+    apart = []
+    for columns in dimensions:
+        is_mixed = len({name in results for name in columns}) > 1
+        apart += [[name] for name in columns] if is_mixed else [columns]
+    return apart
 
 
 def _rounding_rule(text: str) -> Rounding:

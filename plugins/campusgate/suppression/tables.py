@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +57,7 @@ class CrossTable:
     dimensions: list[Dimension]
     matrix: sparse.csr_array
     atoms: Numbers
+    result_axes: list[int]  # the dimensions that hold results, which nobody knows of a student
 
     @property
     def counts(self) -> Numbers:
@@ -73,17 +74,25 @@ class CrossTable:
                 labels[name] = names[dimension.headings[headings, at]]
         return pd.DataFrame(labels)
 
+    def totals_over(self, axes: Collection[int]) -> Indices:
+        """For each cell, the place of the margin that sums it over these dimensions."""
+        places = np.indices(self._shape).reshape(len(self._shape), -1)
+        for axis in axes:
+            places[axis] = self._shape[axis] - 1
+        return np.asarray(np.ravel_multi_index(tuple(places), self._shape))
+
     def known_empty(self) -> Mask:
         """The cells under a pair of categories that never meet, such as a college and a programme that it lacks.
 
         A reader may well know these to be empty, so hiding them would protect nobody. In a table of two dimensions,
-        that is every empty cell.
+        that is every empty cell. But nobody knows beforehand that a group lacks a result.
         """
         empty = (self.counts == 0).reshape(self._shape)
         known = np.zeros_like(empty)
         axes = range(empty.ndim)
         for pair in itertools.combinations(axes, 2):
-            known |= empty[tuple(slice(None) if axis in pair else slice(-1, None) for axis in axes)]
+            if (pair[0] in self.result_axes) == (pair[1] in self.result_axes):
+                known |= empty[tuple(slice(None) if axis in pair else slice(-1, None) for axis in axes)]
         return known.ravel()
 
     def empty_to_hide(self, k: int) -> Mask:
@@ -93,28 +102,34 @@ class CrossTable:
         """
         counts = self.counts
         by_chance = (counts == 0) & ~self.known_empty()
-        return by_chance & (by_chance.sum() >= EMPTY_PER_SMALL * ((counts > 0) & (counts < k)).sum())
+        small = (counts > 0) & (counts < k)
+        groups = np.unique(self.totals_over(self.result_axes))
+        return by_chance & (by_chance[groups].sum() >= EMPTY_PER_SMALL * small[groups].sum())
 
     def figures(self, k: int) -> Figures:
         """The table as a suppression problem, for a reader who knows that all of `empty_to_hide` is hidden."""
-        public = self.known_empty()
-        if not self.empty_to_hide(k).any():
-            return Figures.of(self.matrix, self.atoms, public=public)
-        # A margin of one or two dimensions would have been shown if it were empty.
         places = np.indices(self._shape).reshape(len(self._shape), -1)
-        dimensions_named = (places < np.array(self._shape)[:, None] - 1).sum(axis=0)
-        return Figures.of(self.matrix, self.atoms, public=public, lower=dimensions_named <= 2)
+        is_named = places < np.array(self._shape)[:, None] - 1
+        dimensions_named = is_named.sum(axis=0)
+        may_be_empty = is_named[self.result_axes].any(axis=0) & (dimensions_named > 1)
+        if self.empty_to_hide(k).any():
+            # A margin of one or two dimensions would have been shown if it were empty.
+            may_be_empty |= dimensions_named > 2
+        return Figures.of(self.matrix, self.atoms, public=self.known_empty(), lower=(self.counts > 0) & ~may_be_empty)
 
     @property
     def _shape(self) -> list[int]:
         return [len(dimension.headings) for dimension in self.dimensions]
 
 
-def cross_tabulate(rows: pd.DataFrame, by: Sequence[Sequence[str]], person: str | None = None) -> CrossTable:
+def cross_tabulate(
+    rows: pd.DataFrame, by: Sequence[Sequence[str]], person: str | None = None, results: Collection[str] = ()
+) -> CrossTable:
     """Count students by the dimensions `by`, each a list of columns from coarse to fine.
 
     With `person`, a student counts once in every cell and margin in which they have a row. The students who share a
     set of several cells then make an atom of their own, so margins need not be the sums of their parts.
+    `results` names the columns that hold results.
     """
     if rows.empty:
         raise BadInput("There are no rows to count.")
@@ -126,10 +141,11 @@ def cross_tabulate(rows: pd.DataFrame, by: Sequence[Sequence[str]], person: str 
         matrix = sparse.csr_array(sparse.kron(matrix, dimension.covers, format="csr"))
         cell_of_row = cell_of_row * dimension.covers.shape[1] + dimension.finest_of_row
     cells = matrix.shape[1]
+    result_axes = [axis for axis, columns in enumerate(by) if columns[0] in results]
     if person is None:
-        return CrossTable(dimensions, matrix, np.bincount(cell_of_row, minlength=cells).astype(np.float64))
+        return CrossTable(dimensions, matrix, np.bincount(cell_of_row, minlength=cells).astype(np.float64), result_axes)
     cells_of_atom, atoms = _atoms_of_students(pd.factorize(rows[person])[0], cell_of_row, cells)
-    return CrossTable(dimensions, sparse.csr_array((matrix @ cells_of_atom).sign()), atoms)
+    return CrossTable(dimensions, sparse.csr_array((matrix @ cells_of_atom).sign()), atoms, result_axes)
 
 
 def _atoms_of_students(student_of_row: Indices, cell_of_row: Indices, cells: int) -> tuple[sparse.csc_array, Numbers]:

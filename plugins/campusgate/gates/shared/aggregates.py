@@ -8,12 +8,12 @@ from pydantic import BaseModel
 
 from campusgate.anonymity.differencing.released_table import ReleasedTable
 from campusgate.gates.evidence import Evidence
+from campusgate.suppression.results import MOST_VALUES
 from campusgate.warehouse.student_ids import comparable_ids
 
 AGGREGATES_FORMAT = 1
 # Column names are stripped, so none of a release can be this one. Every counted row and every cell has the label.
 COUNTED = " counted"
-MOST_VALUES = 20  # of a column that is compared value by value
 
 
 class AggregatesLayout(BaseModel):

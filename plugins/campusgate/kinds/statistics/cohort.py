@@ -12,9 +12,10 @@ from campusgate.config.hierarchy import Hierarchy, read_hierarchy
 from campusgate.config.model import fold
 from campusgate.errors import BadInput
 from campusgate.gates.context import ReleaseContext
-from campusgate.gates.shared.aggregates import COUNTED, MOST_VALUES
+from campusgate.gates.shared.aggregates import COUNTED
 from campusgate.gates.shared.outcome_readings import is_declared
 from campusgate.kinds.statistics.options import StatisticsOptions
+from campusgate.suppression.results import MOST_VALUES
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from campusgate.analyses.tables import STUDENTS
 from campusgate.kinds.statistics.plan import MODEL, NO_FIGURE, Plan, Shown
-from campusgate.kinds.statistics.reader.layer import NO_SUM, NOT_EXACTLY, Layer
+from campusgate.kinds.statistics.reader.layer import NO_SUM, Layer
 from campusgate.kinds.statistics.sensitivity import Reason
 from campusgate.suppression.choosing import choose_hidden
 from campusgate.suppression.figures import LEAST_VALUES, Figures
+from campusgate.suppression.results import NOT_EXACTLY
 
 
 def protect(plan: Plan) -> tuple[Shown, np.ndarray]:

@@ -10,6 +10,7 @@ from campusgate.analyses.tables import STUDENTS
 from campusgate.kinds.statistics.cohort import TabulatedCohort
 from campusgate.kinds.statistics.membership import Membership
 from campusgate.kinds.statistics.tables import Measured
+from campusgate.suppression.results import is_lopsided
 from campusgate.suppression.rounding import Rounding
 
 DOMINATED = 0.9  # of a total, held by its two largest contributors
@@ -60,7 +61,7 @@ class SensitivityRules:
             groups = self._count(self.cells.drop(columns=name))
             named = self.cells[name].notna().to_numpy()
             tells_results |= named
-            nearly_all |= named & (groups > 0) & ((sizes < self.k) | (groups - sizes < self.k))
+            nearly_all |= named & is_lopsided(sizes, groups, self.k)
         reasons = np.select([small & (self.rounding is None), nearly_all], [Reason.FEW_STUDENTS, Reason.NEARLY_ALL], "")
         known = self._sums(sensitive=small | nearly_all, lower=((sizes > 0) & ~tells_results).astype(float))
         return FigureColumn(STUDENTS, reasons, np.full(len(sizes), ""), [(self.cells, known)])

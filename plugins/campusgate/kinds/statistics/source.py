@@ -12,7 +12,8 @@ from campusgate.config.model import fold
 from campusgate.disclosure import Form
 from campusgate.gates.context import PriorRelease, ReleaseContext
 from campusgate.gates.shared import prior_releases
-from campusgate.gates.shared.aggregates import COUNTED, MOST_VALUES, AggregatesEvidence, counted_rows
+from campusgate.gates.shared.aggregates import COUNTED, AggregatesEvidence, counted_rows
+from campusgate.suppression.results import MOST_VALUES
 
 CLASS = " class"
 SUM_DEFAULTS = {"summed": "", "result": "", "sensitive": False, "exact": True, "lower": 0.0, "upper": np.inf}

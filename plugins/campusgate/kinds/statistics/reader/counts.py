@@ -8,9 +8,10 @@ import pandas as pd
 from campusgate.anonymity.differencing.released_table import subjects
 from campusgate.kinds.statistics.membership import Membership, find_atoms
 from campusgate.kinds.statistics.reader.differences import find_remainders, without_repeats
-from campusgate.kinds.statistics.reader.layer import NOT_EXACTLY, Layer
+from campusgate.kinds.statistics.reader.layer import Layer
 from campusgate.kinds.statistics.source import TableSource
 from campusgate.suppression.figures import LEAST_VALUES
+from campusgate.suppression.results import NOT_EXACTLY
 
 
 def count_layer(

@@ -11,7 +11,6 @@ from campusgate.suppression.auditing import audit
 from campusgate.suppression.figures import Figures
 
 NO_SUM = -1
-NOT_EXACTLY = 2  # candidate values, for a sum that only must not be worked out
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from campusgate.anonymity.groups import combined, distinct
 from campusgate.kinds.statistics.membership import Membership, find_atoms, incidence
 from campusgate.kinds.statistics.reader.differences import find_remainders, without_repeats
 from campusgate.kinds.statistics.reader.facts import Facts, families, line_up
-from campusgate.kinds.statistics.reader.layer import NOT_EXACTLY, Layer
+from campusgate.kinds.statistics.reader.layer import Layer
 from campusgate.kinds.statistics.reader.scale import Scale
 from campusgate.kinds.statistics.source import TableSource
-from campusgate.suppression.figures import LEAST_VALUES
+from campusgate.suppression.results import NOT_EXACTLY, room_for
 
 
 def result_layers(sources: Sequence[TableSource], sums: pd.DataFrame, k: int) -> Iterator[Layer]:
@@ -85,7 +85,7 @@ class _Equations:
         rows = self._rows(self.groups, self.matches)
         group_sizes = self.groups @ self.sizes
         is_smaller = (2 * (rows @ unknowns) <= group_sizes) | (self.sums["result"].to_numpy() == "")
-        demands = _room_for(group_sizes) * (self.sums["sensitive"].to_numpy() & is_smaller)
+        demands = room_for(group_sizes) * (self.sums["sensitive"].to_numpy() & is_smaller)
         layer = Layer.of(rows, unknowns, self.places, demands)
         each_atom = sparse.eye_array(len(self.sizes), format="csr")
         layer = layer.adding(each_atom[:, self.atom_of_unknown], given=True)
@@ -121,8 +121,3 @@ class _Equations:
             own = codes[self.firsts]
             uniform = np.flatnonzero((distinct(self.atoms, codes + 1) == 1) & (own >= 0))
             yield self._rows(each_atom[uniform], own[uniform, None] == of_values)
-
-
-def _room_for(sizes: np.ndarray) -> np.ndarray:
-    """The candidate values that a count of results must keep, in groups of these sizes."""
-    return np.select([sizes >= LEAST_VALUES, sizes > 0], [LEAST_VALUES, NOT_EXACTLY], 0)

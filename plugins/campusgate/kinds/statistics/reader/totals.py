@@ -15,9 +15,10 @@ from campusgate.anonymity.groups import combined, distinct
 from campusgate.kinds.statistics.membership import Membership, find_atoms
 from campusgate.kinds.statistics.reader.differences import find_remainders, without_repeats
 from campusgate.kinds.statistics.reader.facts import Facts, line_up
-from campusgate.kinds.statistics.reader.layer import NOT_EXACTLY, Layer
+from campusgate.kinds.statistics.reader.layer import Layer
 from campusgate.kinds.statistics.reader.results import with_several_rows
 from campusgate.kinds.statistics.source import TableSource
+from campusgate.suppression.results import NOT_EXACTLY
 
 AMPLE = 100
 HAS_VALUE = " has a value"
