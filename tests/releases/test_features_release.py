@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 
@@ -134,6 +136,14 @@ def test_the_papers_methods_meet_the_same_gates(institution, university_sources,
     assert verdicts(release)["inference"] == verdicts(release)["anonymity"] == "pass"
     assert "combined" in release.candidate.read("features")
     assert "Usefulness against leakage" in release.report.read_text()
+    assert "<td>block_max</td><td>Weeks in the longest run</td>" in release.report.read_text()
+
+
+@pytest.mark.slow
+def test_a_report_names_no_feature_that_it_does_not_explain(institution, university_sources):
+    page = institution.run(university_sources, FEATURES).report.read_text()
+    assert re.search(r"made from [^<]*“", page)
+    assert not re.search(r"\b(block|clicks|sessions|coverage)_[a-z]+", page)
 
 
 def test_rare_attributes_are_blanked_and_no_student_is_dropped_for_their_outcome(institution, roster):

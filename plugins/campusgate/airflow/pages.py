@@ -161,7 +161,7 @@ def _review(
     }
     release = Release(id, service.workspace)
     shown: dict[str, Any] = {"user": service.user, "view": view, "form": form, "asked": ""}
-    with suppress(Refused):  # The page says so if the frozen spec was changed.
+    with suppress(Refused):  # A damaged spec must not hide the release's state and votes.
         shown["asked"] = what_was_asked(release.spec)
     if view.sees_all:
         response = page(request, "review.html", status, **shown)

@@ -1,5 +1,6 @@
 """Hasan and Fritz's adversarial censoring. It fools its own adversary and not boosted trees, so it ends in cells."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -18,9 +19,9 @@ class AdversarialCensor(Censor):
 
     def represent(self, features: pd.DataFrame) -> pd.DataFrame:
         code = np.maximum(network.forward(self.encoder_, self.scaler_.transform(features).to_numpy()), 0)
-        return pd.DataFrame(code, index=features.index, columns=list(self.meanings()), dtype=float)
+        return pd.DataFrame(code, index=features.index, columns=list(self.meanings({})), dtype=float)
 
-    def meanings(self) -> dict[str, str]:
+    def meanings(self, plain_names: Mapping[str, str]) -> dict[str, str]:
         meaning = (
             "A unit of a network that was trained on all the features to predict the targets and nothing protected"
         )

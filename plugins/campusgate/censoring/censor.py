@@ -1,7 +1,7 @@
 """What every censoring method shares: it makes a few columns, and releases their means over cells of k students."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -108,8 +108,8 @@ class Censor(ABC):
         """The method's columns for each student, before they are microaggregated into cells."""
 
     @abstractmethod
-    def meanings(self) -> dict[str, str]:
-        """What the columns that the method invents are made from."""
+    def meanings(self, plain_names: Mapping[str, str]) -> dict[str, str]:
+        """What the columns that the method invents are made from, with any feature called by its `plain_names`."""
 
     @abstractmethod
     def _learn(self, sample: Sample) -> pd.DataFrame:

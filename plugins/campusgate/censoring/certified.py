@@ -1,5 +1,6 @@
 """The default method: out-of-fold predictions and a few plain totals, microaggregated under an exact ceiling."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -29,11 +30,11 @@ class CertifiedCensor(Censor):
     def represent(self, features: pd.DataFrame) -> pd.DataFrame:
         return self._columns(self.predictor_.predict(features), features)
 
-    def meanings(self) -> dict[str, str]:
+    def meanings(self, plain_names: Mapping[str, str]) -> dict[str, str]:
         meanings = {}
         for target in self.predictor_.models_:
             shares = self.predictor_.made_from(target)
-            parts = [f"{name} ({share:.0%})" for name, share in shares.head(5).items()]
+            parts = [f"{plain_names.get(name, name)} ({share:.0%})" for name, share in shares.head(5).items()]
             if len(shares) > 5:
                 parts.append(f"{len(shares) - 5} other features ({shares.iloc[5:].sum():.0%})")
             meanings[f"{target}_outlook"] = f"Predicted chance of {target}, made from {', '.join(parts) or 'nothing'}"

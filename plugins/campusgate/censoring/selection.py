@@ -1,5 +1,6 @@
 """Hasan and Fritz's feature selection: the few features that predict the targets, and their sum."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -36,7 +37,7 @@ class SelectionCensor(Censor):
         chosen = self.scaler_.expand(features)[self.selected_].fillna(self.scaler_.mean_)
         return chosen.assign(**{SUM: self.scaler_.transform(features)[self.selected_].sum(axis=1)})
 
-    def meanings(self) -> dict[str, str]:
+    def meanings(self, plain_names: Mapping[str, str]) -> dict[str, str]:
         return {SUM: f"The sum of {', '.join(self.selected_)}, each as standard deviations from its mean"}
 
     def _learn(self, sample: Sample) -> pd.DataFrame:

@@ -155,7 +155,10 @@ def _censor(
     else:
         censor = saving.new_censor(options.method, list(totals), **settings)
         released = censor.fit_transform(sample)
-    meanings = cohort.meanings | {name: engagement.meaning(name) for name in totals} | censor.meanings()
+    meanings = cohort.meanings | {name: engagement.meaning(name) for name in totals}
+    # A feature of activity that stays behind has a name that nothing else on the page explains.
+    unexplained = [name for name in features if name not in released and engagement.is_feature_name(name)]
+    meanings |= censor.meanings({} if options.table else {name: f"“{meanings[name]}”" for name in unexplained})
     draft.meanings |= {name: f"{meanings.get(name, name)}; the mean of the student's cell" for name in released}
     draft.notes += censor_notes.guarantees(censor)
     draft.notes += censor_notes.cautions(list(released), list(cohort.targets), list(open_values))
