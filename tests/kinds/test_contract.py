@@ -51,12 +51,13 @@ def purge_everything(journey):
 
 def give_an_unknown_form(monkeypatch, release):
     """As if a kind from another package had built it."""
-    recorded = releases.Release.disclosure.fget
+    recorded = releases.Release.disclosure_in
 
-    def disclosure(self):
-        return recorded(self).model_copy(update={"form": "sketches"}) if self.id == release.id else recorded(self)
+    def disclosure_in(self, record):
+        found = recorded(self, record)
+        return found.model_copy(update={"form": "sketches"}) if self.id == release.id else found
 
-    monkeypatch.setattr(releases.Release, "disclosure", property(disclosure))
+    monkeypatch.setattr(releases.Release, "disclosure_in", disclosure_in)
 
 
 def test_there_is_an_example_for_each_kind_and_no_other():
