@@ -26,8 +26,8 @@ class TellingColumns:
     def __init__(self, context: ReleaseContext) -> None:
         specs = [*(prior.spec for prior in context.prior_releases), context.spec]
         self._measures: dict[str, list[Measure]] = {}
-        for owner in [*context.policy.datasets.values(), *specs]:
-            self._learn(by_column(owner.measures))
+        for measures in [*(one.measures for one in context.policy.datasets.values()), *(one.measures for one in specs)]:
+            self._learn(by_column(measures))
 
     def tells(self, table: str, held: frozenset[str], column: str) -> bool:
         """Whether the `held` columns of a canonical `table`, by their folded names, say much about `column`."""
