@@ -71,7 +71,7 @@ def test_oneroster_dates_in_a_spreadsheets_spelling_still_choose_the_term(export
 
 
 def test_oneroster_results_that_cannot_count_are_accounted_for(exports):
-    results = "1,i,ann,fully graded,4\n2,i,ann,fully graded,NaN\n3,gone,ann,fully graded,9"
+    results = "1,i,ann,fully graded,4\n2,i,ann,fully graded,#VALUE!\n3,gone,ann,fully graded,9"
     assert load_roster(exports, "2025-01-20", results) == [("Spring", 40)]
     assert exports.total("quarantined") == {"score is not a number": 1}
     assert exports.total("skipped") == {"its line item is deleted or unknown": 1}
