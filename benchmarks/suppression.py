@@ -9,6 +9,7 @@ import argparse
 import resource
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -88,20 +89,16 @@ def true_counts(rows: pd.DataFrame, by: list[str]) -> pd.Series:
     return pd.concat(rows[list(columns)].set_axis(by, axis=1).value_counts() for columns in product(*levels))
 
 
-def margin_equations(cells: pd.MultiIndex) -> sparse.csr_array:
-    """For each margin, its parts along one dimension less itself."""
+def parts_of_margins(cells: pd.MultiIndex) -> sparse.csr_array:
+    """For each margin, the cells that add up to it along one dimension. An inner cell has none."""
     labels = cells.to_frame(index=False)
-    blocks = []
-    is_defined = np.zeros(len(cells), dtype=bool)
+    found = sparse.csr_array((len(cells), len(cells)))
     for name, own in labels.items():
         parents = own.str[:2].where(own.str.len() == 4, TOTAL) if name == "programme" else TOTAL
         totals = cells.get_indexer(pd.MultiIndex.from_frame(labels.assign(**{name: parents})))
-        parts = np.flatnonzero(own != TOTAL)
-        sums = sparse.csr_array((np.ones(len(parts)), (totals[parts], parts)), shape=(len(cells), len(cells)))
-        is_margin = np.diff(sums.indptr) > 0
-        blocks.append((sums - sparse.eye_array(len(cells), format="csr"))[np.flatnonzero(is_margin & ~is_defined)])
-        is_defined |= is_margin
-    return sparse.vstack(blocks, format="csr")
+        parts = np.flatnonzero((own != TOTAL) & (np.diff(found.indptr) == 0)[totals])
+        found += sparse.csr_array((np.ones(len(parts)), (totals[parts], parts)), shape=found.shape)
+    return found
 
 
 def narrowed(published: pd.Series, truth: pd.Series, *, knows_who_is_there: bool) -> int:
@@ -116,19 +113,38 @@ def narrowed(published: pd.Series, truth: pd.Series, *, knows_who_is_there: bool
     hidden = np.isnan(shown)
     assert (shown == counts)[~hidden].all()
     is_coarse = (cells.to_frame() != TOTAL).sum(axis=1).to_numpy() <= 2
-    least = ((counts > 0) & (knows_who_is_there | is_coarse | (counts[hidden] > 0).all()))[hidden]
-    equations = margin_equations(cells)[:, np.flatnonzero(hidden)]
-    true = counts[hidden]
-    small = (true > 0) & (true < K)
-    ends = np.array([true, true], dtype=float)
+    room_to_fall = counts - ((counts > 0) & (knows_who_is_there | is_coarse | (counts[hidden] > 0).all()))
 
-    def push(weights: np.ndarray) -> None:
-        most = np.where(weights > 0, np.maximum(true, ends[0] + 3), counts.max())
-        bounds = np.column_stack([least, most])
-        table = linprog(-weights, A_eq=equations, b_eq=equations @ true, bounds=bounds, method="highs-ipm").x
-        assert abs(equations @ (table - true)).max() < 1e-5
-        ends[0] = np.minimum(ends[0], np.ceil(table - 1e-6))
-        ends[1] = np.maximum(ends[1], np.floor(table + 1e-6))
+    # The unknowns are the changes to the hidden inner cells. A hidden margin follows them, and a shown one stays still.
+    parts = parts_of_margins(cells)
+    inner = np.flatnonzero(hidden & (np.diff(parts.indptr) == 0))
+    follows = level = sparse.eye_array(len(cells), format="csr")[:, inner]
+    while (level := sparse.diags_array(hidden * 1.0) @ parts @ level).count_nonzero():
+        follows = follows + level
+    still = (parts @ follows)[np.flatnonzero(~hidden)]
+    floored = np.flatnonzero(follows @ room_to_fall[inner] > room_to_fall)
+    small = hidden & (counts > 0) & (counts < K)
+    ends = np.zeros((2, len(cells)))
+
+    def push(weights: np.ndarray, *, is_exact: bool = False) -> None:
+        most = np.where(weights > 0, ends[0] + 3, counts.max())[inner]
+        with warnings.catch_warnings(action="ignore"):  # SciPy warns of the option that it passes on to HiGHS.
+            found = linprog(
+                -weights @ follows,
+                A_ub=-follows[floored],
+                b_ub=room_to_fall[floored],
+                A_eq=still,
+                b_eq=np.zeros(still.shape[0]),
+                bounds=np.column_stack([-room_to_fall[inner], most]),
+                method="highs-ipm",
+                options={} if is_exact else {"run_crossover": "off"},
+            )
+        if found.success:
+            changes = follows @ found.x
+            assert abs(still @ found.x).max() < 1e-5
+            assert (changes + room_to_fall).min() > -1e-5
+            ends[0] = np.minimum(ends[0], np.ceil(changes - 1e-6))
+            ends[1] = np.maximum(ends[1], np.floor(changes + 1e-6))
 
     def narrow() -> np.ndarray:
         return small & (ends[1] - ends[0] < 3)
@@ -136,12 +152,17 @@ def narrowed(published: pd.Series, truth: pd.Series, *, knows_who_is_there: bool
     random = np.random.default_rng(0)
     idle_rounds = 0
     while idle_rounds < 4 and (before := narrow().sum()):
-        falls = (ends[0] > least) & (random.random(len(true)) < 0.5)
-        push(narrow() * np.where(falls, -1, 1) * random.lognormal(0, 1.5, len(true)))
+        falls = (ends[0] > -room_to_fall) & (random.random(len(cells)) < 0.5)
+        push(
+            narrow()
+            * np.where(falls, -1, 1)
+            * random.lognormal(0, 1.5, len(cells))
+            / np.diff(follows.indptr).clip(min=1)
+        )
         idle_rounds = idle_rounds + 1 if narrow().sum() == before else 0
     for cell, sign in product(np.flatnonzero(narrow()), (-1, 1)):
         if narrow()[cell]:
-            push(sign * (np.arange(len(true)) == cell))
+            push(sign * (np.arange(len(cells)) == cell), is_exact=True)
     return int(narrow().sum() + ((shown > 0) & (shown < K)).sum())
 
 

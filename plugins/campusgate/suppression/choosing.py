@@ -17,7 +17,7 @@ from campusgate.suppression.relations import additive_relations
 # By the most atoms. The size alone decides, and no clock, so a table gets the same pattern on any machine.
 EFFORTS = {
     1_200: Effort(share=0.05, fewest=1, most=150, prunings=3, pushes_all=False),
-    4_000: Effort(share=0.05, fewest=3, most=150, prunings=0, pushes_all=False),
+    4_000: Effort(share=0.06, fewest=4, most=20, prunings=0, pushes_all=False),
     12_000: Effort(share=0.25, fewest=10, most=150, prunings=0, pushes_all=True),
     math.inf: Effort(share=0.25, fewest=30, most=1_000, prunings=0, pushes_all=True),
 }
