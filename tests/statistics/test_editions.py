@@ -1,10 +1,12 @@
 """Statistics beside what the recipient already holds, and real rows beside statistics."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from campusgate.anonymity.differencing.matching import PriorTables
+from campusgate.gates.shared import prior_releases
 from tests.statistics.helpers import BOOK, cell, cohort, published, run
 from tests.statistics.reader import narrowest_small_count, students_given_away
 
@@ -81,7 +83,8 @@ def test_records_are_compared_with_a_table_that_the_recipient_holds(institution,
     assert fitted.state == "awaiting_approval"
     assert later["student_id"].iloc[-1] not in set(pd.read_parquet(fitted.candidate.crosswalk)["student_id"])
 
-    monkeypatch.setattr("campusgate.kinds.records.build._Builder.prior", PriorTables([]))
+    forgetful = SimpleNamespace(**vars(prior_releases) | {"for_differencing": lambda _: []})
+    monkeypatch.setattr("campusgate.kinds.records.build.prior_releases", forgetful)
     result = institution.run(institution.sources(students=later), RECORDS).result("anonymity")
     assert result.verdict == "fail"
     assert book.id in result.summary

@@ -93,7 +93,7 @@ class Completion:
         moves = Moves(self.variables, hidden, for_sale=~hidden & self.variables.can_change)
         changes = self._best(moves, targets, steps, rewards)
         targets, steps = targets[:count], steps[:count]
-        short = changes[targets] / steps < 1 - STILL
+        short = changes[targets] * np.sign(steps) + STILL < abs(steps)
         if short.any() and self._find_limits(targets[short]):
             # Where the reader's earlier figures hold one target back, they hold others back too.
             self._find_limits(np.flatnonzero(self._open))
@@ -122,7 +122,8 @@ class Completion:
     def _best(self, moves: Moves, targets: Indices, steps: Numbers, rewards: Numbers) -> Numbers:
         # Uneven prices break ties, between which a move would be spread thinly.
         prices = self.problem.prices * self._random.uniform(1, 1.2, len(self._moved))
-        return moves.best(targets, steps, rewards, prices, EMPTY_PRICE * (self.problem.is_empty & ~self._moved))
+        upkeep = np.where(self.problem.is_empty & ~self._moved, EMPTY_PRICE, 0)
+        return moves.best(targets, steps, rewards, prices, upkeep)
 
     def _credit(self, changes: Numbers) -> None:
         reach = np.maximum(self._reach, reach_of(changes))

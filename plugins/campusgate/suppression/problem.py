@@ -28,8 +28,8 @@ class Problem:
         values = abs(figures.values)
         doublings = np.log2(np.maximum(np.diff(figures.matrix.indptr), 1))
         prices = (1 + MARGIN_PRICE * doublings + SIZE_PRICE * np.log1p(values)) * (values > 0) * ~hidden_anyway
-        targets = variables.total(sensitive * 1.0) > 0
-        is_empty = variables.total(((values == 0) & ~hidden_anyway) * 1.0) > 0
+        targets = variables.total(sensitive) > 0
+        is_empty = variables.total((values == 0) & ~hidden_anyway) > 0
         return cls(variables, targets, width, variables.total(prices) * ~targets, is_empty & ~targets)
 
     @property

@@ -11,7 +11,7 @@ LARGE = 3_000  # columns. Past this, the interior point method is many times qui
 IMPRECISE = 1e-6
 DUAL_SIMPLEX = 1
 PRIMAL_SIMPLEX = 4
-OPTIONS = {"output_flag": False, "threads": 1, "run_crossover": "off", "ipm_iteration_limit": 100}
+OPTIONS: dict[str, int | str] = {"output_flag": False, "threads": 1, "run_crossover": "off", "ipm_iteration_limit": 100}
 SOLVED = (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kModelEmpty)
 
 Bounds = tuple[Numbers, Numbers]
@@ -66,6 +66,6 @@ class Programme:
         self._set(solver=self._method, simplex_strategy=PRIMAL_SIMPLEX)  # New costs leave this solution feasible.
         return np.array(self._highs.getSolution().col_value)
 
-    def _set(self, **options: bool | int | str) -> None:
+    def _set(self, **options: int | str) -> None:
         for name, value in options.items():
             self._highs.setOptionValue(name, value)

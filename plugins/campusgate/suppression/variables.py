@@ -65,8 +65,8 @@ class Variables:
         """The variables that the reader does not know beforehand."""
         return np.asarray(self.rooms.sum(axis=0) > 0)
 
-    def total(self, by_figure: Numbers) -> Numbers:
-        """Add up a number over each variable's figures."""
+    def total(self, by_figure: Numbers | Mask) -> Numbers:
+        """Add up a number, or count a mark, over each variable's figures."""
         return np.bincount(self.of_figure, by_figure, self.matrix.shape[0]).astype(np.float64)
 
 
