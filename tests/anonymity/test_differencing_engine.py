@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from campusgate.anonymity.differencing.audit import determined
+from campusgate.anonymity.differencing.audit import determined, newly_determined
 from campusgate.anonymity.differencing.comparison import DifferencingAttack, TableComparison, rows_to_keep
 from campusgate.anonymity.differencing.equations import Counts
 from campusgate.anonymity.differencing.matching import PriorTables, find_strangers
@@ -54,6 +54,33 @@ def test_the_audit_agrees_with_trying_every_assignment(seed):
     for answers in scales:
         expected = (answers[worlds] == answers[values]).all(axis=0)
         assert determined(counts, values, answers, np.ones(7, dtype=bool)).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_editions_solved_by_their_changes_agree_with_trying_every_assignment(seed):
+    """Each fact joins one of two classes in some edition, and leaves in a later one."""
+    random = np.random.default_rng(seed)
+    values, classes = random.integers(0, 2, (2, 12))
+    joined, left = np.sort(random.integers(-1, 6, (2, 12)), axis=0)
+    worlds = np.array(list(product(range(2), repeat=12)))
+    counts = []
+    fixed = []
+    for edition in range(4):
+        facts = np.flatnonzero((joined <= edition) & (edition <= left))
+        counts.append(Counts(classes[facts], facts, np.arange(2), classes[facts].astype(np.uint64)))
+        for own in (facts[classes[facts] == one] for one in range(2)):
+            worlds = worlds[worlds[:, own].sum(axis=1) == values[own].sum()]
+        fixed.append((worlds == values).all(axis=0))
+    question = (values, np.arange(2), np.ones(12, dtype=bool))
+    assert determined(counts, *question).tolist() == fixed[-1].tolist()
+    assert newly_determined(counts[:-1], counts[-1:], *question).tolist() == (fixed[-1] & ~fixed[-2]).tolist()
+
+
+def test_a_whole_less_its_parts_is_found_among_many_repeats(students):
+    parts = [students[1:450], students[450:]]
+    earlier = [table(f"old{turn}", parts[turn % 2], ["town"], "passed") for turn in range(40)]
+    assert attacks(table("new", students[1:], ["town"], "passed"), *earlier) == set()
+    assert DifferencingAttack.SUBTRACTED in attacks(table("new", students, ["town"], "passed"), *earlier)
 
 
 def test_three_classes_with_one_value_in_common_fix_it():

@@ -176,3 +176,19 @@ def test_leavers_whose_rows_are_repeated_keep_their_protected_attribute(institut
     assert len(features_by_student(second)) == 1200 and verdicts(second)["inference"] == "pass"
     assert "(missing)" not in second.result("inference").model_dump_json()
     assert features_by_student(second)["effort"].nunique() > 1
+
+
+@pytest.mark.slow
+def test_features_of_activity_follow_the_new_week_while_three_leavers_stay(institution, university):
+    spec = {"kind": "features", "target": "passed"}
+    tables = {name: getattr(university, name) for name in ("students", "enrollments", "activity")}
+    first = institution.run(institution.sources(**tables), spec)
+    institution.publish(first)
+    assert institution.run(institution.sources(**tables), spec).state == "nothing_new_yet"
+    leavers = university.students["student_id"].head(3)
+    later = {name: table[~table["student_id"].isin(leavers)] for name, table in tables.items()}
+    later["activity"] = later["activity"].sample(frac=0.97, random_state=0)
+    second = institution.run(institution.sources(**later), spec)
+    before, after = (features_by_student(release) for release in (first, second))
+    assert second.state == "awaiting_approval" and sorted(after.index) == sorted(before.index)
+    assert after["sessions"].mean() < before["sessions"].mean()
