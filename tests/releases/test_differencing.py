@@ -338,3 +338,15 @@ def test_four_terms_of_a_midfield_roster_all_publish(send, real_data):
         editions.append(send(roster, {"kind": "records", "quasi_identifiers": known}))
         assert len(shown(editions[-1])) >= 0.9 * len(roster)
     assert_no_small_change(editions, known)
+
+
+@pytest.mark.slow
+def test_cell_means_that_repeat_earlier_labels_are_withheld_if_they_would_show_a_student(send, students):
+    """One student's effort has changed, so the cells of effort 0 and 1 differ from the records' classes by one."""
+    table = students.assign(hours=students["effort"] * 10 + students.index % 7)
+    send(table, BY_TOWN | {"quasi_identifiers": "effort"}, name="records")
+    moved = table.index == table.index[table["effort"] == 0][0]
+    spec = FEATURES | {"columns": ["effort", "hours"], "keep": ["effort"]}
+    features = send(table.assign(effort=table["effort"] + moved), spec)
+    assert "effort" not in shown(features) and len(shown(features)) == 1200
+    assert "make students stand out" in " ".join(features.candidate.contents.notes)
