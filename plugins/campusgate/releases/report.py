@@ -62,7 +62,7 @@ def _invented_rows(release: Release) -> list[Table]:
         return []
     tables = []
     for name in release.candidate.tables:
-        rows = release.candidate.read(name).head(ROWS_SHOWN)
+        rows = release.candidate.read(name).head(ROWS_SHOWN).convert_dtypes()  # CSV gives 3 as 3.0
         cells = rows.astype("str").fillna("").to_numpy().tolist()
         tables.append(Table(title=f"The first rows of {name}, which are invented", header=list(rows), rows=cells))
     return tables

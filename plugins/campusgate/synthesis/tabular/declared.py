@@ -16,7 +16,7 @@ from campusgate.config.analysis import Analysis, Statistic
 MOST_EQUATIONS = 600
 DOMINANT = 0.5  # One student with this leverage would decide a coefficient.
 MEANS = {"linear": lambda linear: linear, "logistic": expit, "poisson": lambda linear: np.exp(linear.clip(max=30))}
-VARIANCES = {"linear": np.ones_like, "logistic": lambda mean: mean * (1 - mean), "poisson": lambda mean: mean}
+VARIANCES = {"linear": lambda mean: mean**0, "logistic": lambda mean: mean * (1 - mean), "poisson": lambda mean: mean}
 
 
 def estimating_equations(

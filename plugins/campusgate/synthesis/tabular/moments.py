@@ -56,6 +56,7 @@ def moments_of(
         if (other := often_equal(safe, columns, at, range(at))) is not None:
             candidates.append(_Feature(at, priority=-0.05, equals=other))
     most = int(np.clip(np.sqrt(2 * count / STUDENTS_PER_MOMENT), FEWEST_FEATURES, MOST_FEATURES))
+    most = max(most, len(columns))
     features = sorted(candidates, key=lambda feature: feature.priority)[:most]
     if not features:
         return None
@@ -87,10 +88,13 @@ def _completed(departure: np.ndarray, is_free: np.ndarray, precision: np.ndarray
 
 
 def _within_reach(real: np.ndarray, safe: np.ndarray, columns: list[ModelledColumn]) -> np.ndarray:
-    """The `safe` rows with their extremes partly restored. Cutting them off altogether would bias means and slopes."""
+    """The `safe` rows with their extremes partly restored. Cutting them off altogether would bias means and slopes.
+
+    A long tail stays cut off, since a sample could make up for it only by bending the rest of the column.
+    """
     rows = safe.copy()
     for at, column in enumerate(columns):
-        if column.is_number:
+        if column.is_number and not _has_long_tail(safe[:, at]):
             reach = REACH * np.nanstd(safe[:, at])
             rows[:, at] += np.nan_to_num(real[:, at] - safe[:, at]).clip(-reach, reach)
     return rows
@@ -113,8 +117,7 @@ def _features(at: int, column: ModelledColumn, values: np.ndarray) -> Iterator[_
         yield _Feature(at, priority=-1)
         if shares[0]:
             yield _Feature(at, priority=-0.9, level=0)
-        held = values[~np.isnan(values)]
-        if column.size > 4 and held.min() >= 0 and np.mean((held - held.mean()) ** 3) > SKEWED * held.std() ** 3:
+        if column.size > 4 and _has_long_tail(values):
             yield _Feature(at, priority=-0.1, is_logarithm=True)
         if column.size > 3 and shares[1] > 0.1:
             yield _Feature(at, priority=-0.01, level=1)
@@ -123,6 +126,11 @@ def _features(at: int, column: ModelledColumn, values: np.ndarray) -> Iterator[_
             if shares[level]:
                 # The small groups of a short list, such as race, matter more than the long tail of a long one.
                 yield _Feature(at, priority=-(shares[level] ** 0.25) * (2 / column.size) ** 0.5, level=int(level))
+
+
+def _has_long_tail(values: np.ndarray) -> bool:
+    held = values[~np.isnan(values)]
+    return bool(held.min() >= 0 and np.mean((held - held.mean()) ** 3) > SKEWED * held.std() ** 3)
 
 
 def _evaluate(
@@ -143,7 +151,7 @@ def _raw(feature: _Feature, column: ModelledColumn, rows: np.ndarray) -> np.ndar
         return (values == rows[:, feature.equals]).astype(float)
     if feature.level is not None:
         return (column.levels(values) == feature.level).astype(float)
-    return np.log1p(values.clip(0)) if feature.is_logarithm else values
+    return np.log1p(values) if feature.is_logarithm else values
 
 
 def _is_supported(is_unusual: np.ndarray, owners: list[int], students: np.ndarray, k: int) -> np.ndarray:
