@@ -83,7 +83,10 @@ def moodle(data: Path) -> tuple[pd.DataFrame, list[str]]:
     people, marks = (pd.read_excel(data / "moodle_course" / f"{name}.xlsx") for name in ("Demographics", "Results"))
     table = people[["user", "Gender", "Location", "Employment"]].fillna("None").merge(marks).drop(columns="user")
     table = table.rename(columns=lambda name: name.replace(".", "_"))
-    return table, ["Final_grade ~ Gender + Location + Grade_Theory", "Grade_Theory ~ Gender + Grade_SNA_1 + Grade_Review"]
+    return table, [
+        "Final_grade ~ Gender + Location + Grade_Theory",
+        "Grade_Theory ~ Gender + Grade_SNA_1 + Grade_Review",
+    ]
 
 
 def wide(_: Path) -> tuple[pd.DataFrame, list[str]]:
