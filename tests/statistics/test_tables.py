@@ -167,3 +167,17 @@ def test_text_stays_text_in_a_spreadsheet(institution, format):
     assert book.sheetnames == ["book", "gaps", "Notes"]
     assert {(own.value, own.data_type) for own in book["book"]["A"]} >= {("=1+1", "s"), ("007", "s")}
     assert book["book"]["D2"].number_format == "0.0%"
+
+
+@pytest.mark.parametrize("titles", [["Ms"], ["Ms", "Mrs"]])
+def test_a_group_of_one_gender_is_flagged_under_another_name(institution, titles):
+    students = cohort()
+    students["title"] = np.where(students["gender"] == "M", "Mr", np.resize(titles, 600))
+    analysis = {"name": "book", "by": ["field", "title"]}
+    assert run(institution, students, analysis).result("anonymity").verdict == "pass"
+    is_biologist = students["field"] == "biology"
+    release = run(institution, students[~is_biologist | (students["gender"] == "F")], analysis)
+    table = release.candidate.read("book")
+    assert set(table.loc[table["field"] == "biology", "title"]) == {*titles, "Total"}
+    assert release.result("anonymity").verdict == "flag"
+    assert "same gender" in release.result("anonymity").summary

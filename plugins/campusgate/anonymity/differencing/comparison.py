@@ -15,8 +15,9 @@ from campusgate.anonymity.differencing.matching import (
     share_a_column,
     with_recurring_quasi_identifiers,
 )
+from campusgate.anonymity.differencing.means import averaged_numbers
 from campusgate.anonymity.differencing.released_table import ReleasedTable, shared_key
-from campusgate.anonymity.differencing.secrets import NO_RESULT, Secret, Telling, find_secrets
+from campusgate.anonymity.differencing.secrets import NO_RESULT, Secret, Telling, find_joint_secrets, find_secrets
 from campusgate.anonymity.differencing.solving import Solver
 from campusgate.anonymity.differencing.subtraction import Results, Subtraction
 
@@ -49,7 +50,7 @@ class TableComparison:
     def __init__(self, new: ReleasedTable, prior: PriorTables, k: int) -> None:
         self.k = k
         self.matched = match(prior, new)
-        earlier = [with_recurring_quasi_identifiers(old, [new]) for old in self.matched.tables]
+        earlier = [with_recurring_quasi_identifiers(old, [new]) for old in self.matched.tables if not old.is_bounded]
         self.new = with_recurring_quasi_identifiers(new, earlier)
         self.tables = [*earlier, self.new]
         self.last = len(earlier)
@@ -61,7 +62,7 @@ class TableComparison:
             for place in reversed(range(self.last))
             if self._secrets_of(place) or share_a_column(earlier[place], self.new)
         ]
-        self.checks = [*self._links(prior), *self._pairs(), *self._sums(), *self._solvers()]
+        self.checks = [*self._links(prior), *self._pairs(), *self._means(), *self._sums(), *self._solvers()]
 
     def clashes(self, kept: np.ndarray | None = None) -> Iterator[Clash]:
         """The ways in which students stand out, the cheapest to find first. `kept` chooses among the new rows.
@@ -103,6 +104,11 @@ class TableComparison:
             if not secrets:
                 yield self._subtraction([place])
 
+    def _means(self) -> Iterator[_Check]:
+        for place, old in enumerate(self.tables[:-1]):
+            for numbers in averaged_numbers(old, self.new):
+                yield self._subtraction([place], numbers)
+
     def _sums(self) -> Iterator[_Check]:
         summed = []
         for secret in self.secrets:
@@ -115,9 +121,18 @@ class TableComparison:
             yield self._subtraction(self.related)
 
     def _solvers(self) -> Iterator[_Check]:
-        for secret in self.secrets:
-            telling = [old for place, old in enumerate(self.tables[:-1]) if secret.told_by(place)]
-            yield _Check(DifferencingAttack.SOLVED, _ids(telling), Solver(self.tables, secret, self.order))
+        for secret in [*self.secrets, *find_joint_secrets(self.tables)]:
+            yield self._solver(self.tables, secret)
+        # A bound is solved as if it were exact. That overstates what was known before, so it is a further check.
+        if bounded := [old for old in self.matched.tables if old.is_bounded]:
+            tables = [*bounded, *self.tables]
+            for secret in find_secrets(tables):
+                if any(column.table.is_bounded for column in secret.columns):
+                    yield self._solver(tables, secret)
+
+    def _solver(self, tables: Sequence[ReleasedTable], secret: Secret) -> _Check:
+        telling = [old for place, old in enumerate(tables[:-1]) if secret.told_by(place)]
+        return _Check(DifferencingAttack.SOLVED, _ids(telling), Solver(tables, secret, self.order))
 
     def _subtraction(self, places: Sequence[int], results: Results | None = None) -> _Check:
         """Without `results`, only the numbers of students are subtracted."""

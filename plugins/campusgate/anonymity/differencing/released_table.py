@@ -37,6 +37,10 @@ class ReleasedTable:
     covers: Covers = field(default_factory=dict)  # the values behind each label, where they differ
     # Of outcomes, where more is known than the labels.
     readings: Mapping[str, OutcomeReading] = field(default_factory=dict)
+    # Each row's number, in the columns of which a reader has only each group's mean.
+    averaged: Mapping[str, np.ndarray] = field(default_factory=dict)
+    has_rows: bool = True  # False where a reader has only counts, sums or bounds over them
+    is_bounded: bool = False  # A reader has only a bound on each group's count of a result.
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -114,6 +118,7 @@ class ReleasedTable:
             keys=self.keys[kept].reset_index(drop=True),
             students=self.students[kept].reset_index(drop=True),
             codes=self.codes[kept].reset_index(drop=True),
+            averaged={name: numbers[kept] for name, numbers in self.averaged.items()},
         )
 
     @cached_property

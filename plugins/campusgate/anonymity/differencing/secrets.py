@@ -6,7 +6,7 @@ columns do so, and which of their labels belong together, is read from the stude
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import chain, combinations, compress
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from campusgate.anonymity.differencing.association import (
     one_follows_from_the_other,
 )
 from campusgate.anonymity.differencing.released_table import ReleasedTable, paired_rows, shared_key, subjects
-from campusgate.anonymity.groups import distinct
+from campusgate.anonymity.groups import combined, distinct
 from campusgate.anonymity.outcomes import Result
 from campusgate.config.model import fold
 
@@ -27,6 +27,7 @@ FEWEST_TO_COMPARE = 10  # shared rows. With fewer, columns are told apart by the
 # Two labels belong together if they share more than this part of the rarer one. What is left is taken for corrections.
 TOGETHER = 0.5
 TOGETHER_WITH_A_BAND = 0.1
+MOST_JOINT_LABELS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +172,27 @@ def find_secrets(tables: Sequence[ReleasedTable]) -> list[Secret]:
 
     No table says whether its outcome is a student's, a term's or a course's. So each is tried, from the coarsest.
     """
-    columns = [_column(place, table, name) for place, table in enumerate(tables) for name in table.outcomes]
-    columns = [column for column in columns if column.labels]
+    return _shared_secrets(tables, [column for place, table in enumerate(tables) for column in _columns(place, table)])
+
+
+def find_joint_secrets(tables: Sequence[ReleasedTable]) -> list[Secret]:
+    """The secrets whose values are combinations of results, which a reader counts in a file that has several."""
+    # Counts of each result, as statistics give them, do not say how the results combine.
+    has_several = [len(table.outcomes) > 1 and table.has_rows for table in tables]
+    if not any(has_several):
+        return []
+    columns = [_columns(place, table) for place, table in enumerate(tables)]
+    joints = [joint for own in compress(columns, has_several) if (joint := _joint_column(own))]
+    found = []
+    for secret in _shared_secrets(tables, [*joints, *chain(*columns)]) if joints else []:
+        places = {column.place for column in secret.columns}
+        # Beside one table of one result, the combinations tell no more than that result's own counts.
+        if secret.columns[0] in joints and (len(places) > 2 or sum(joint in secret.columns for joint in joints) > 1):
+            found.append(secret)
+    return found
+
+
+def _shared_secrets(tables: Sequence[ReleasedTable], columns: list[SecretColumn]) -> list[Secret]:
     columns.sort(key=lambda column: (len(column.labels), column.place), reverse=True)
     last = len(tables) - 1
     own_key = shared_key(tables[last:])
@@ -210,6 +230,38 @@ def _secrets_by(key: list[str], tables: Sequence[ReleasedTable], columns: list[S
 
 def _has_one_value_each(subjects_of_rows: np.ndarray, column: SecretColumn) -> bool:
     return bool(distinct(subjects_of_rows, column.of_row + 1).max() == 1)
+
+
+def _columns(place: int, table: ReleasedTable) -> list[SecretColumn]:
+    return [column for name in table.outcomes if (column := _column(place, table, name)).labels]
+
+
+def _joint_column(columns: list[SecretColumn]) -> SecretColumn | None:
+    """One table's results as one column, in the rows that have them all, unless a single one tells as much.
+
+    The columns with the fewest labels are taken first, and one that would make too many combinations is passed over.
+    """
+    parts: list[SecretColumn] = []
+    for column in sorted(columns, key=lambda column: len(column.labels)):
+        if combined(*(part.of_row + 1 for part in [*parts, column])).max() < MOST_JOINT_LABELS:
+            parts.append(column)
+    if len(parts) < 2:
+        return None
+    parts.sort(key=lambda part: fold(part.name))
+    own = np.column_stack([part.of_row for part in parts])
+    rows = np.flatnonzero((own != NO_RESULT).all(axis=1))
+    _, firsts, numbers = np.unique(combined(*own[rows].T), return_index=True, return_inverse=True)
+    if len(firsts) <= max(len(part.labels) for part in parts):
+        return None
+    of_row = np.full(len(own), NO_RESULT)
+    of_row[rows] = numbers
+    return replace(
+        parts[0],
+        name=" and ".join(part.name for part in parts),
+        labels=[" and ".join(part.labels[part.of_row[row]] for part in parts) for row in rows[firsts]],
+        of_row=of_row,
+        adverse=np.any([part.adverse for part in parts], axis=0),
+    )
 
 
 def _column(place: int, table: ReleasedTable, name: str) -> SecretColumn:

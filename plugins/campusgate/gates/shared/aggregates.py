@@ -27,7 +27,7 @@ class AggregatesLayout(BaseModel):
 class AggregatesEvidence(Evidence):
     """The rows that were counted, and each sum over them that the figures tell or must keep unknown.
 
-    `keys`, `labels` and `numbers` have a row for each counted row. `cells` and `sums` have one for each sum. A cell
+    `cells` and `sums` have a row for each sum, and the other frames have one for each counted row. A cell
     holds the rows that have all of its labels, and is empty in the columns that it does not divide by. So a rate's
     numerator is the cell with one more label, `passed` = `1`.
 
@@ -44,13 +44,14 @@ class AggregatesEvidence(Evidence):
     keys: pd.DataFrame  # student_id, and term and course where a row has them
     labels: pd.DataFrame
     numbers: pd.DataFrame | None
+    predictors: pd.DataFrame | None  # a column for each numeric term of each model, in the rows that were fitted
     cells: pd.DataFrame
     sums: pd.DataFrame
 
     @classmethod
     def paths(cls) -> list[str]:
         """Every file, for a `Disclosure`'s `read_later`."""
-        return [cls.path(name) for name in ("layout", "keys", "labels", "numbers", "cells", "sums")]
+        return [cls.path(name) for name in ("layout", "keys", "labels", "numbers", "predictors", "cells", "sums")]
 
 
 def counted_rows(id: str, keys: pd.DataFrame, labels: pd.DataFrame, outcomes: list[str]) -> ReleasedTable:
@@ -64,6 +65,7 @@ def counted_rows(id: str, keys: pd.DataFrame, labels: pd.DataFrame, outcomes: li
         outcomes=outcomes,
         quasi_identifiers=[name for name in labels if name not in outcomes],
         classes_are_known=False,
+        has_rows=False,
     )
 
 
@@ -71,18 +73,43 @@ def shown_tables(id: str, evidence: AggregatesEvidence, most_values: float = MOS
     """A table for each way in which the release divides its students, with the rows of the cells that it shows.
 
     A row has a result only if its cell's rate or mean is shown. A margin is left out if the cells that it adds up are
-    all shown, since it then tells nothing more. So is the mean of a column with over `most_values` values.
+    all shown, since it then tells nothing more. A column of over `most_values` values is `averaged`, and no outcome.
     """
+    # A rounded count is compared as if it were exact.
+    sums = evidence.sums
+    is_rounded = (sums["result"] == "") & np.isfinite(sums["upper"])
+    return _tables(id, evidence, evidence.cells[sums["exact"] | is_rounded], most_values)
+
+
+def bounded_tables(id: str, evidence: AggregatesEvidence) -> list[ReleasedTable]:
+    """The same for the rates that are given as bounds. A bound that leaves room settles nothing, and is left out."""
+    sums = evidence.sums
+    bounded = evidence.cells[(sums["result"] != "") & np.isfinite(sums["upper"]) & ~sums["exact"]]
+    reached = []
+    for _, alike in bounded.groupby([bounded[name].notna() for name in bounded]):
+        cells = alike.dropna(axis=1)
+        counts = evidence.labels.value_counts(list(cells)).reindex(pd.MultiIndex.from_frame(cells), fill_value=0)
+        reached += list(cells.index[counts.to_numpy() >= sums["upper"][cells.index]])
+    if not reached:
+        return []
+    return [replace(table, is_bounded=True) for table in _tables(id, evidence, bounded.loc[reached], MOST_VALUES)]
+
+
+def _tables(id: str, evidence: AggregatesEvidence, cells: pd.DataFrame, most_values: float) -> list[ReleasedTable]:
     whole = counted_rows(id, evidence.keys, evidence.labels, evidence.layout.outcomes)
-    told = _told_by_grouping(evidence, list(whole.quasi_identifiers), most_values)
+    told = _told_by_grouping(evidence, cells, list(whole.quasi_identifiers))
+    numbers = pd.DataFrame() if evidence.numbers is None else evidence.numbers
+    many_valued = [name for name in numbers if numbers[name].nunique() > most_values]
     tables = []
     for grouping, (counted, results) in told.items():
         finer = (other for columns, other in told.items() if set(columns) > set(grouping))
         if not counted.any() or any(_tells_as_much(other, (counted, results)) for other in finer):
             continue
         named = [name for name in grouping if name != COUNTED]
-        rows = whole.rows[named or [COUNTED]].join(results)
-        table = replace(whole, rows=rows, outcomes=list(results), quasi_identifiers=named)
+        averaged = {name: results[name].to_numpy(float) for name in results if name in many_valued}
+        outcomes = results.drop(columns=list(averaged)).astype("str")
+        rows = whole.rows[named or [COUNTED]].join(outcomes)
+        table = replace(whole, rows=rows, outcomes=list(outcomes), quasi_identifiers=named, averaged=averaged)
         tables.append(table.only(counted))
     return tables
 
@@ -91,12 +118,9 @@ Told = tuple[np.ndarray, pd.DataFrame]  # the rows that a shown figure counts, a
 
 
 def _told_by_grouping(
-    evidence: AggregatesEvidence, known: list[str], most_values: float
+    evidence: AggregatesEvidence, cells: pd.DataFrame, known: list[str]
 ) -> dict[tuple[str, ...], Told]:
-    # A rounded count is compared as if it were exact. A bound on a rate tells too little to be compared.
     sums = evidence.sums
-    is_rounded = (sums["result"] == "") & np.isfinite(sums["upper"])
-    cells = evidence.cells[sums["exact"] | is_rounded]
     labels = evidence.labels
     found = {}
     for _, alike in cells.groupby([cells[name].notna() for name in known]):
@@ -107,8 +131,8 @@ def _told_by_grouping(
                 results[name] = labels[name].where(_within(labels, telling, grouping))
         for name, values in ({} if evidence.numbers is None else evidence.numbers).items():
             telling = alike[sums["summed"][alike.index] == name]
-            if len(telling) and values.nunique() <= most_values and name not in [*grouping, *results]:
-                results[name] = values.astype("str").where(_within(labels, telling, grouping))
+            if len(telling) and name not in [*grouping, *results]:
+                results[name] = values.where(_within(labels, telling, grouping))
         found[tuple(grouping)] = (_within(labels, alike, grouping), pd.DataFrame(results, index=labels.index))
     return found
 

@@ -15,7 +15,7 @@ from campusgate.errors import Refused
 from campusgate.gates.candidate import CODE, Candidate
 from campusgate.gates.context import PriorRelease, ReleaseContext
 from campusgate.gates.evidence import RealRowsEvidence
-from campusgate.gates.shared.aggregates import AggregatesEvidence, shown_tables
+from campusgate.gates.shared.aggregates import AggregatesEvidence, bounded_tables, shown_tables
 from campusgate.gates.shared.exported_ids import ExportedIds
 from campusgate.gates.shared.named_groups import read_labels
 from campusgate.storage import read_stored
@@ -81,7 +81,7 @@ def prior_tables(context: ReleaseContext, tables: Sequence[ReleasedTable]) -> Pr
 
 def released_tables(releases: list[PriorRelease]) -> list[ReleasedTable]:
     """The tables of `releases`, with their students under the ids that they had then. See `held_tables`."""
-    tables = [table for prior in releases for table in _tables_of(prior)]
+    tables = [table for prior in releases for table in _tables_of(prior) if not table.is_bounded]
     return [replace(table, students=comparable_ids(table.students)) for table in tables]
 
 
@@ -94,7 +94,8 @@ def _tables_of(prior: PriorRelease) -> list[ReleasedTable]:
         )
     try:
         if prior.disclosure.form == Form.AGGREGATES:
-            return shown_tables(prior.id, AggregatesEvidence.of(prior.candidate))
+            evidence = AggregatesEvidence.of(prior.candidate)
+            return [*shown_tables(prior.id, evidence), *bounded_tables(prior.id, evidence)]
         return [_read_rows(prior.id, prior.candidate, prior.disclosure)]
     except FileNotFoundError:
         raise Incomparable(

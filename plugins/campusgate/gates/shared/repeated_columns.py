@@ -50,6 +50,16 @@ class ProtectedColumns:
                 return attribute
         return None
 
+    def implied(self, attribute: str, values: pd.Series, students: pd.Series) -> pd.Series:
+        """For each label of a column that repeats `attribute`, the value of it that most such students have."""
+        labels = pd.Series(values.unique(), index=values.unique())
+        for name, original in self.values:
+            if name == attribute:
+                pairs = pd.DataFrame({"label": values.to_numpy(), "value": original.reindex(students).to_numpy()})
+                commonest = pairs.value_counts().index.to_frame().drop_duplicates("label").set_index("label")
+                return labels.map(commonest["value"]).fillna(labels)
+        return labels
+
     def _is_lost(self, header: str, origin: Origin) -> bool:
         columns = origin.export.columns
         return not any(header in columns[name].headers for name in columns if sql.find_column(name, self.names))

@@ -60,6 +60,7 @@ def _evidence(plan: Plan, shown: Shown) -> AggregatesEvidence:
         keys=cohort.keys,
         labels=cohort.labels,
         numbers=cohort.numbers if len(cohort.numbers.columns) else None,
+        predictors=plan.source.predictors,
         cells=plan.source.cells,
         sums=plan.source.sums.drop(columns="figure").assign(**told),
     )

@@ -27,7 +27,7 @@ UNLISTED = "(not in the hierarchy)"
 
 @dataclass
 class TabulatedCohort:
-    """`keys`, `rows`, `labels` and `numbers` share one index. The last two grow as the analyses are planned."""
+    """The frames share one index. `labels`, `numbers` and `predictors` grow as the analyses are planned."""
 
     keys: pd.DataFrame
     rows: pd.DataFrame  # the columns that the analyses read, as they were exported
@@ -36,11 +36,13 @@ class TabulatedCohort:
     hierarchies: dict[str, Hierarchy] = field(default_factory=dict)
     labels: pd.DataFrame = field(init=False)
     numbers: pd.DataFrame = field(init=False)
+    predictors: pd.DataFrame = field(init=False)  # the models' numeric columns
     outcomes: list[str] = field(default_factory=list)  # the columns of `labels` that hold results
 
     def __post_init__(self) -> None:
         self.labels = pd.DataFrame({COUNTED: "yes"}, index=self.keys.index)
         self.numbers = pd.DataFrame(index=self.keys.index)
+        self.predictors = pd.DataFrame(index=self.keys.index)
 
     @property
     def students(self) -> pd.Series:

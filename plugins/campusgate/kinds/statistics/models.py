@@ -1,5 +1,6 @@
 """Fits a model for each of its groups, and says why any may not leave."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -7,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from campusgate.analyses import values
+from campusgate.analyses.design import INTERCEPT
 from campusgate.analyses.models import ModelFit, fit_model, groups_of
 from campusgate.analyses.values import Unestimable
 from campusgate.anonymity.groups import distinct
 from campusgate.config.analysis import Analysis
+from campusgate.config.formula import FormulaVariable
 from campusgate.gates.shared.aggregates import COUNTED
 from campusgate.kinds.statistics.cohort import DERIVED, TabulatedCohort
+from campusgate.kinds.statistics.cross_products import rests_on_few
 from campusgate.kinds.statistics.sensitivity import FEW, SensitivityRules
 from campusgate.kinds.statistics.tables import Measured
 
@@ -51,8 +55,14 @@ def fit_models(cohort: TabulatedCohort, analysis: Analysis, k: int) -> list[Mode
             continue
         label = DERIVED.join(["fitted", *group])
         cohort.labels.loc[used, fitted] = label
-        cells = _cells(cohort, analysis, fit, used).assign(**{COUNTED: "yes", fitted: label})
-        models.append(_as_table(cohort, analysis, Model(group, fit, "", []), cells, k))
+        categories = _categories(cohort, analysis, fit, used)
+        cells = _cells(cohort, analysis, categories, used).assign(**{COUNTED: "yes", fitted: label})
+        numeric = fit.design.matrix.drop(columns=[INTERCEPT, *fit.design.indicators])
+        for term, column in numeric.items():
+            cohort.predictors.loc[used, f"{fitted}{DERIVED}{term}"] = column.to_numpy()
+        # Beside a number, only a reader who has it for every student finds a total. It must still settle no result.
+        least = k if all(categories.values()) else FEW + 1
+        models.append(_as_table(cohort, analysis, Model(group, fit, "", []), cells, least))
     return models
 
 
@@ -73,8 +83,7 @@ def _fault(fit: ModelFit, students: np.ndarray, analysis: Analysis, k: int) -> s
     leverage = np.bincount(students, (basis**2).sum(axis=1))
     if leverage.max() > MOST_LEVERAGE:
         return "one student's values are so unusual that the fit mostly repeats their own response (high leverage)"
-    plain = np.linalg.qr(matrix.to_numpy())[0]
-    if _some_combination_rests_on_few(plain, students, k):
+    if rests_on_few(matrix.to_numpy(), students, k, cells=np.zeros_like(students)):
         return f"a combination of its terms, or a reference group, rests on fewer than {k} students"
     if analysis.family == "logistic" and (lopsided := _lopsided_terms(fit, students)):
         return f"all but one or two students in a category of {_variables(lopsided)} have the same response"
@@ -84,21 +93,6 @@ def _fault(fit: ModelFit, students: np.ndarray, analysis: Analysis, k: int) -> s
 def _rare_terms(matrix: pd.DataFrame, students: np.ndarray, k: int) -> list[str]:
     """The terms in which fewer than k students differ from the usual value."""
     return [str(name) for name, own in matrix.items() if len(np.unique(students[own != own.median()])) < k]
-
-
-def _some_combination_rests_on_few(basis: np.ndarray, students: np.ndarray, k: int) -> bool:
-    """Whether a vector in the span of the orthonormal `basis` is 0 for all but fewer than k students.
-
-    Such students' leverages add up to at least 1, so one of them has 1/(k - 1) or more. The others are those whose
-    responses bear most on that one's fitted value.
-    """
-    leverage = np.bincount(students, (basis**2).sum(axis=1))
-    for student in np.flatnonzero(leverage * (k - 1) >= 1 - 1e-9):
-        influence = np.bincount(students, ((basis @ basis[students == student].T) ** 2).sum(axis=1))
-        nearest = np.isin(students, np.argsort(-influence)[: k - 1])
-        if np.linalg.norm(basis[nearest], ord=2) > 1 - 1e-6:
-            return True
-    return False
 
 
 def _lopsided_terms(fit: ModelFit, students: np.ndarray) -> list[str]:
@@ -116,17 +110,34 @@ def _variables(terms: list[str]) -> str:
     return " and ".join(f"`{name}`" for name in names)
 
 
-def _cells(cohort: TabulatedCohort, analysis: Analysis, fit: ModelFit, used: np.ndarray) -> pd.DataFrame:
+def _categories(
+    cohort: TabulatedCohort, analysis: Analysis, fit: ModelFit, used: np.ndarray
+) -> dict[FormulaVariable, bool]:
+    """Whether each predictor is a category. So is a number whose coefficients tell all its values apart, as 1 and 0."""
+    formula = analysis.formula
+    assert formula is not None
+    coefficients = Counter(variable.column for variable in formula.predictors)
+    return {
+        variable: variable in fit.coding.references
+        or values.column_of(cohort.rows, variable.column).iloc[used].nunique() <= coefficients[variable.column] + 1
+        for variable in formula.predictors
+    }
+
+
+def _cells(
+    cohort: TabulatedCohort, analysis: Analysis, categories: dict[FormulaVariable, bool], used: np.ndarray
+) -> pd.DataFrame:
     """The cells in which the coefficients tell the count of students and the total of the response.
 
-    A model of categories alone tells those of each term, as a table would. With a number among its predictors, a
-    reader would need that number for every student, and it is taken to tell those of all its students together.
+    Those are the cells of each term that is made of categories, as in a table. `cross_products` judges the others.
     """
     formula = analysis.formula
     assert formula is not None
-    if not set(formula.predictors) <= set(fit.coding.references):
-        return pd.DataFrame({COUNTED: ["yes"]})
-    terms = [sorted(cohort.dimension(variable.column) for variable in term) for term in formula.terms]
+    terms = [
+        sorted({cohort.dimension(variable.column) for variable in term})
+        for term in formula.terms
+        if all(categories[variable] for variable in term)
+    ]
     groupings = {part for term in terms for size in range(len(term) + 1) for part in combinations(term, size)}
     labels = cohort.labels.iloc[used]
     return pd.concat(

@@ -17,6 +17,7 @@ from campusgate.gates.context import ReleaseContext
 from campusgate.gates.shared.aggregates import counted_rows
 from campusgate.gates.shared.prior_releases import Incomparable
 from campusgate.kinds.statistics.cohort import select_cohort
+from campusgate.kinds.statistics.cross_products import isolating_sums
 from campusgate.kinds.statistics.membership import Membership
 from campusgate.kinds.statistics.models import Model, fit_models
 from campusgate.kinds.statistics.options import StatisticsOptions
@@ -25,7 +26,7 @@ from campusgate.kinds.statistics.reader.layer import Layer
 from campusgate.kinds.statistics.reader.possible import possible_students
 from campusgate.kinds.statistics.reader.results import result_layers
 from campusgate.kinds.statistics.reader.totals import total_layers
-from campusgate.kinds.statistics.sensitivity import SensitivityRules
+from campusgate.kinds.statistics.sensitivity import Reason, SensitivityRules
 from campusgate.kinds.statistics.source import SUM_DEFAULTS, TableSource, held_sources
 from campusgate.kinds.statistics.tables import TableLayout
 from campusgate.suppression.rounding import PRESETS, Rounding
@@ -102,7 +103,10 @@ class Plan:
         no_sums = pd.DataFrame(SUM_DEFAULTS | {"analysis": "", "figure": 0}, index=[0]).iloc[:0]
         cells = pd.concat([cohort.labels.iloc[:0], *(cells for cells, _ in self._sums)], ignore_index=True)
         sums = pd.concat([no_sums, *(sums for _, sums in self._sums)], ignore_index=True)
-        self.source = TableSource(table, cohort.numbers, cells.astype("str"), sums)
+        predictors = None if cohort.predictors.empty else cohort.predictors
+        self.source = TableSource(table, cohort.numbers, cells.astype("str"), sums, predictors)
+        isolating = self.figures.index.isin(sums["figure"][isolating_sums(self.sources, self.k)])
+        self.figures.loc[isolating & (self.figures["reason"] == ""), "reason"] = Reason.DIFFERENCE.value
         self.sums = pd.concat([_listed(own, own is self.source) for own in self.sources], ignore_index=True)
 
     @property

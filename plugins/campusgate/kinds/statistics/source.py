@@ -1,5 +1,6 @@
 """A release as sums over labelled rows, be it the candidate or one that the recipient holds."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from campusgate.anonymity.differencing.matching import Matched, match
+from campusgate.anonymity.differencing.means import numbers_of
 from campusgate.anonymity.differencing.released_table import ReleasedTable
 from campusgate.config.model import fold
 from campusgate.disclosure import Form
@@ -27,6 +29,8 @@ class TableSource:
     numbers: pd.DataFrame
     cells: pd.DataFrame
     sums: pd.DataFrame
+    predictors: pd.DataFrame | None = None
+    banded: Collection[str] = ()  # the `numbers` that are only an end of each row's band
 
     @cached_property
     def has_several_rows(self) -> bool:
@@ -57,7 +61,7 @@ def _of_aggregates(prior: PriorRelease) -> TableSource:
     evidence = AggregatesEvidence.of(prior.candidate)
     table = counted_rows(prior.id, evidence.keys, evidence.labels, evidence.layout.outcomes)
     numbers = pd.DataFrame(index=table.rows.index) if evidence.numbers is None else evidence.numbers
-    return TableSource(table, numbers, evidence.cells, evidence.sums)
+    return TableSource(table, numbers, evidence.cells, evidence.sums, evidence.predictors)
 
 
 def _traced(source: TableSource, traced: ReleasedTable) -> TableSource:
@@ -71,11 +75,14 @@ def _of_real_rows(table: ReleasedTable) -> TableSource:
     numbers = pd.DataFrame(index=labels.index)
     parts: list[tuple[pd.DataFrame, dict[str, str]]] = [(classes, {})]
     outcomes = []
+    banded = []
     for name in table.outcomes:
         column = fold(name)
-        numeric = pd.to_numeric(table.rows[name], errors="coerce")
+        numeric = pd.Series(numbers_of(table, name))
         if numeric.nunique() > 2:
             numbers[column] = numeric
+            if pd.to_numeric(table.rows[name], errors="coerce").count() < numeric.count():
+                banded.append(column)
             parts.append((classes, {"summed": column}))
         if table.rows[name].nunique() <= MOST_VALUES:
             places, spellings = table.labels(name)
@@ -88,4 +95,5 @@ def _of_real_rows(table: ReleasedTable) -> TableSource:
         numbers=numbers,
         cells=pd.concat([cells for cells, _ in parts], ignore_index=True),
         sums=pd.concat(sums, ignore_index=True),
+        banded=banded,
     )

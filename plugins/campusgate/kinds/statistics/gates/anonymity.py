@@ -21,14 +21,17 @@ from campusgate.gates.shared.aggregates import AggregatesEvidence, shown_tables
 from campusgate.gates.shared.balanced_copies import beside_balanced_copies
 from campusgate.gates.shared.differencing import judge_unmatched
 from campusgate.gates.shared.identified_rows import HeldRows, identified_releases
+from campusgate.gates.shared.origins import origins_of
+from campusgate.gates.shared.repeated_columns import ProtectedColumns
 from campusgate.kinds.statistics import plans
 from campusgate.kinds.statistics.cohort import DERIVED
 from campusgate.kinds.statistics.gates.reading import read_shown
-from campusgate.kinds.statistics.membership import Membership
 from campusgate.kinds.statistics.notes import TOO_CLOSE
 from campusgate.kinds.statistics.plan import Plan, PlannedTable, Shown
 from campusgate.suppression.figures import LEAST_VALUES
+from campusgate.warehouse import sql
 
+MOST_COMPARED = 5000  # rows
 REBUILD = "Run the spec again. If this recurs, report it as a bug."
 MODEL_REMEDY = (
     "Take that variable or interaction out of the model, or leave its rare values out with `where`. With few "
@@ -139,27 +142,54 @@ def _beside_identified_rows(context: ReleaseContext) -> Iterator[Judgement]:
 
 def _judge_single_groups(context: ReleaseContext, plan: Plan, shown: Shown) -> Iterator[Judgement]:
     """A table by gender that shows a whole group to be of one gender tells that of everyone in the group."""
-    allowed = {fold(name) for name in context.recipient.disclose}
-    protected = [name for name in context.spec.protected_under(context.policy) if fold(name) not in allowed]
+    if not plan.tables or not context.withheld:
+        return
+    repeated = _repeated_attributes(context, plan)
     for table in plan.tables:
-        for name in protected:
-            if fold(name) in table.cells and (count := _single_groups(plan, table, fold(name), shown)):
+        for name in table.layout.analysis.by:
+            if fold(name) not in repeated:
+                continue
+            attribute, implied = repeated[fold(name)]
+            if count := _single_groups(plan, table, fold(name), implied, shown):
+                by = "" if fold(name) == fold(attribute) else f" by `{name}`"
                 summary = (
-                    f"{table.layout.analysis.name} shows that everyone in {count:,} of its groups has the same {name}, "
-                    "which tells it of anyone who is known to be in one. Approve only if that is no secret."
+                    f"{table.layout.analysis.name} shows{by} that everyone in {count:,} of its groups has the same "
+                    f"{attribute}, which tells it of anyone who is known to be in one. Approve only if that is no "
+                    "secret."
                 )
-                yield Judgement("flag", summary, f"Take {name} out of `by`, or have the policy `disclose` it.")
+                yield Judgement("flag", summary, f"Take {name} out of `by`, or have the policy `disclose` {attribute}.")
 
 
-def _single_groups(plan: Plan, table: PlannedTable, column: str, shown: Shown) -> int:
-    """How many groups the table shows to have no student outside one value of `column`."""
-    students = pd.factorize(plan.cohort.students)[0]
-    sizes = table.truth[STUDENTS].to_numpy()
-    groups = table.cells.drop(columns=column).fillna("").groupby(list(table.cells.columns.drop(column))).ngroup()
-    whole = Membership.of(plan.cohort.labels, table.cells.drop(columns=column)).count(students)
-    is_shown = shown.figures[table.figures[STUDENTS]]
-    is_named = table.cells[column].notna().to_numpy()
-    # Either the group's total is shown to be this cell's, or no other cell of the group is left in doubt.
-    has_total = groups.isin(groups[~is_named & is_shown]).to_numpy()
-    in_doubt = groups.isin(groups[is_named & ~is_shown]).to_numpy()
-    return int(np.count_nonzero(is_named & (sizes > 0) & (sizes == whole) & ((is_shown & has_total) | ~in_doubt)))
+def _repeated_attributes(context: ReleaseContext, plan: Plan) -> dict[str, tuple[str, pd.Series]]:
+    """For each dimension that is a protected attribute under any name: which, and the value that each label implies."""
+    protected = ProtectedColumns(context, origins_of(context), real_rows=True)
+    students = plan.cohort.students
+    # That one column repeats another shows in a sample.
+    sample = students.sample(min(len(students), MOST_COMPARED), random_state=0)
+    found = {}
+    for column in {fold(name) for table in plan.tables for name in table.layout.analysis.by}:
+        labels = plan.cohort.labels[column]
+        if attribute := sql.find_column(column, protected.names):
+            found[column] = attribute, pd.Series(labels.unique(), index=labels.unique())
+        elif attribute := protected.repeated_by(column, labels[sample.index], sample):
+            found[column] = attribute, protected.implied(attribute, labels, students)
+    return {column: own for column, own in found.items() if not sql.find_column(own[0], context.recipient.disclose)}
+
+
+def _single_groups(plan: Plan, table: PlannedTable, column: str, implied: pd.Series, shown: Shown) -> int:
+    """How many groups the table shows to have only labels of `column` that imply one value."""
+    others = table.cells.drop(columns=column)
+    values = table.cells[column].map(implied)
+    is_named = values.notna()
+    is_hidden = pd.Series(~shown.figures[table.figures[STUDENTS]])
+    has_students = is_named & (table.truth[STUDENTS] > 0)
+    groups = others.fillna("").groupby(list(others)).ngroup()
+
+    def in_any(cells: pd.Series) -> pd.Series:
+        return groups.isin(groups[cells])
+
+    is_own = values == values.where(has_students).groupby(groups).transform("first")
+    is_single = has_students & ~in_any(has_students & ~is_own)
+    # Either the group's total is shown to be that of these cells, or no other cell of the group is left in doubt.
+    adds_up = in_any(~is_named & ~is_hidden) & ~in_any(has_students & is_hidden)
+    return int(groups[is_single & (adds_up | ~in_any(is_named & is_hidden))].nunique())

@@ -42,9 +42,18 @@ def _agree(first: pd.Series, second: pd.Series) -> bool:
     return bool(shared.any() and (first[shared] == second[shared]).mean() >= SAME)
 
 
+def _numbers(sources: Sequence[TableSource], facts: Facts, place: int, name: str) -> np.ndarray:
+    """Each row's number. Bands tell a small group's total nearly, so they are taken for today's exact numbers."""
+    own = sources[place].numbers[name].to_numpy()
+    if name not in sources[place].banded:
+        return own
+    latest = facts.values[max(facts.values)].to_numpy()[facts.of_rows[place]]
+    return np.where(np.isnan(own) | np.isnan(latest), own, latest)
+
+
 def _layer(sources: Sequence[TableSource], sums: pd.DataFrame, facts: Facts, k: int) -> Layer:
     # A number that was corrected is one unknown before, and another after.
-    told = [(facts.of_rows[place], sources[place].numbers[name].to_numpy()) for place, name in facts.values]
+    told = [(facts.of_rows[place], _numbers(sources, facts, place, name)) for place, name in facts.values]
     fact_of_row = np.concatenate([of_rows for of_rows, _ in told])
     numbers = np.concatenate([own for _, own in told])
     unknowns = combined(fact_of_row, pd.factorize(numbers)[0] + 1)
