@@ -121,7 +121,7 @@ def test_a_small_group_that_all_failed_is_flagged():
     synthesiser = TableSynthesiser(random_state=0)
     folds, controls = control_copies(synthesiser, real, 100, seed=0)
     samples = TableSamples.of(real.assign(**{FOLD: folds}), invent(synthesiser, real, None), controls, (), 10)
-    result = synthetic_tables.memorisation(samples, Limits(), 0, outcomes=["passed"], protected=[])
+    result = synthetic_tables.memorisation(samples, Limits(), 0, outcomes=["passed"], protected=[], analyses=[])
     assert result.verdict == "flag"
     assert "annex" not in result.model_dump_json()
 

@@ -92,7 +92,9 @@ def synthesize_file(
     policy = Policy()
     gates = [
         synthetic_tables.fidelity(samples, limits, policy.equity, SEED),
-        synthetic_tables.memorisation(samples, limits, SEED, outcomes=policy.outcomes, protected=policy.protect),
+        synthetic_tables.memorisation(
+            samples, limits, SEED, outcomes=policy.outcomes, protected=policy.protect, analyses=analyses
+        ),
     ]
     sides = Sides.of(synthetic_tables.comparison_of(real, invented), policy, same_students=False)
     study = study_tables([sides], [*policy.equity, "sex"], analyses, k)

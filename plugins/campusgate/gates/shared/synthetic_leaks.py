@@ -73,5 +73,5 @@ def _remedy(groups: Sequence[RevealedGroup]) -> str:
     ways = list(dict.fromkeys(plainest))
     described = "; ".join(" and ".join(columns) for columns in ways)
     if len(ways) > MOST_WAYS:
-        described = "one or two of " + ", ".join(dict.fromkeys(name for columns in ways for name in columns))
+        described = "some of " + ", ".join(dict.fromkeys(name for columns in ways for name in columns))
     return f"To see the groups, count {groups[0].secret} in the outgoing files by: {described}."

@@ -1,12 +1,14 @@
 """`fidelity` and `memorisation` for a synthetic table, with or without a release around it."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from campusgate.anonymity.outcomes import is_outcome
 from campusgate.config import Limits
+from campusgate.config.analysis import Analysis
 from campusgate.gates.findings.comparison import Comparison
 from campusgate.gates.result import GateResult
 from campusgate.gates.shared import synthetic_attacks, synthetic_fidelity
@@ -91,6 +93,7 @@ def memorisation(
     *,
     outcomes: Sequence[str],
     protected: Sequence[str],
+    analyses: Sequence[Analysis],
     flags: Sequence[GateResult | None] = (),
 ) -> GateResult:
     """Attack the outgoing students, then search all of them for verbatim copies and for groups that they reveal.
@@ -99,7 +102,7 @@ def memorisation(
     """
     result = synthetic_attacks.judge_attacks(samples.trials(seed), limits, LEAK_REMEDY, seed)
     result.details.append(Note(text=CONTROL))
-    groups = _revealed_groups(samples, outcomes, protected)
+    groups = _revealed_groups(samples, outcomes, protected, analyses)
     return with_disclosures(result, samples.copies(), groups, limits.k, LEAK_REMEDY, flags)
 
 
@@ -107,6 +110,7 @@ def _revealed_groups(
     samples: TableSamples,
     outcomes: Sequence[str],
     protected: Sequence[str],
+    analyses: Sequence[Analysis],
 ) -> list[RevealedGroup]:
     sides = samples.sides[samples.students]
     rows = samples.rows.copy()
@@ -131,7 +135,22 @@ def _revealed_groups(
         found += find_revealed_groups(
             real[read], released[read], describing=batch, outcomes=outcomes, protected=protected
         )
+    if crossed := _declared_cells(analyses, describing):
+        found += find_revealed_groups(
+            real, released, describing=[], outcomes=outcomes, protected=protected, crossed=crossed
+        )
     return found
+
+
+def _declared_cells(analyses: Sequence[Analysis], describing: list[str]) -> list[tuple[str, ...]]:
+    """The sets of three or more columns in whose cells a copy is balanced, so that it keeps what a pair would blur."""
+    found = set()
+    for analysis in analyses:
+        for term in [(), *(analysis.formula.terms if analysis.formula else [])]:
+            named = [*analysis.by, *(variable.column for variable in term)]
+            columns = [name for name in describing if sql.find_column(name, named)]
+            found.update(part for size in range(3, len(columns) + 1) for part in combinations(columns, size))
+    return sorted(found)
 
 
 def _losses(samples: TableSamples, equity: Sequence[str], k: int) -> list[str]:

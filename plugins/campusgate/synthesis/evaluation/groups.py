@@ -6,12 +6,13 @@ nursing student learns their result from the synthetic ones.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom, chi2
 
+from campusgate.anonymity.groups import combined
 from campusgate.anonymity.outcomes import did_not_pass
 
 STUDENT = "student_id"
@@ -54,31 +55,31 @@ def find_revealed_groups(
     protected: Sequence[str],
     declared: Mapping[str, Mapping[str, bool]] | None = None,
     examined: Collection[str] = (),
+    crossed: Collection[tuple[str, ...]] = (),
 ) -> list[RevealedGroup]:
     """The real groups that `released` reproduces, in which nearly all did not pass or all share a protected value.
 
     Both tables have `student_id` and the named columns, and a student may have several rows. A group is those who
     share a value of one or two of the `describing` columns, so numbers among those should be in bands. `declared`
     says, by outcome and label, whether a result means "did not pass". Findings that would involve only `examined`
-    columns are skipped, for a caller who has checked those in another table.
+    columns are skipped, for a caller who has checked those in another table. `crossed` lists further sets
+    of columns that describe groups together.
     """
     rows = pd.concat([real, released], ignore_index=True)
     is_real = np.arange(len(rows)) < len(real)
     students = pd.factorize(rows[STUDENT])[0]
-    levels = {name: pd.factorize(rows[name], use_na_sentinel=False)[0] for name in describing}
+    levels = {name: pd.factorize(rows[name], use_na_sentinel=False)[0] for name in chain(describing, *crossed)}
     traits = list(_traits(rows, is_real, outcomes, protected, declared or {}))
 
     candidates = []
     groups_examined = dict.fromkeys([*outcomes, *protected], 0)
-    for columns in [*combinations(describing, 1), *combinations(describing, 2)]:
+    for columns in [*combinations(describing, 1), *combinations(describing, 2), *crossed]:
         open_traits = [
             trait for trait in traits if trait.secret not in columns and not {trait.secret, *columns}.issubset(examined)
         ]
         if not open_traits:
             continue
-        first = levels[columns[0]]
-        last = levels[columns[-1]]
-        groups = pd.factorize(first * (last.max(initial=0) + 1) + last)[0]
+        groups = combined(*(levels[name] for name in columns))
         large_enough = int((np.bincount(groups[is_real]) >= FEWEST).sum())
         for trait in open_traits:
             groups_examined[trait.secret] += large_enough

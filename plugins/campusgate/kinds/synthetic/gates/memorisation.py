@@ -25,6 +25,7 @@ def check(context: ReleaseContext) -> GateResult:
         context.seed(NAME),
         outcomes=context.policy.outcomes,
         protected=context.withheld,
+        analyses=context.spec.release.analyses,
         flags=[judge_selection(context)],
     )
 
