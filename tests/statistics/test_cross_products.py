@@ -90,3 +90,21 @@ def test_a_table_is_fitted_to_the_categories_of_a_model_with_a_number(institutio
     in_model = fitted(release, own[["age"]].assign(**{"field[b]": 1})).sum()
     found = cell(table, field="b")["gpa_mean"] * 50 - in_model
     assert np.isnan(found), f"The reader finds {found:.2f} for a student with {students['gpa'][1]}."
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("discount", [2, 0])
+def test_later_records_whose_classes_a_predictor_follows(institution, discount):
+    institution.set_policy(protect=[])
+    students = cohort()
+    students["fee"] = students["field"].map(FEES) - discount * (students.index == 0)
+    model = published(institution, students, linear("passed ~ fee"))
+    spec = {"kind": "records", "quasi_identifiers": ["field"], "sensitive": ["passed"]}
+    release = institution.run(institution.sources(students=students), spec)
+    if discount:
+        rows = release.candidate.read("records")
+        at_full_fees = rows["field"].map(FEES) @ rows["passed"].astype(int)
+        found = (at_full_fees - fitted(model, students[["fee"]]) @ students["fee"]) / discount
+        assert found == pytest.approx(students["passed"][0], abs=0.01)
+        assert "model" in release.result("anonymity").summary
+    assert release.result("anonymity").verdict == ("fail" if discount else "pass")

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from campusgate.anonymity.differencing.combinations import WeightedTotals
 from campusgate.anonymity.differencing.exposure import NO_ROWS, suppression_order
 from campusgate.anonymity.differencing.joins import Join, Links
 from campusgate.anonymity.differencing.matching import (
@@ -26,6 +27,7 @@ class DifferencingAttack(StrEnum):
     LINKED = "linked by its codes to"
     JOINED = "joined to"
     SUBTRACTED = "subtracted from"
+    WEIGHTED = "taken from a model in"
     SOLVED = "solved together with"
 
 
@@ -41,7 +43,7 @@ class Clash:
 class _Check:
     how: DifferencingAttack
     releases: str
-    attack: Links | Join | Subtraction | Solver
+    attack: Links | Join | Subtraction | WeightedTotals | Solver
 
 
 class TableComparison:
@@ -62,7 +64,7 @@ class TableComparison:
             for place in reversed(range(self.last))
             if self._secrets_of(place) or share_a_column(earlier[place], self.new)
         ]
-        self.checks = [*self._links(prior), *self._pairs(), *self._means(), *self._sums(), *self._solvers()]
+        self.checks = [*self._links(prior), *self._pairs(), *self._totals(), *self._sums(), *self._solvers()]
 
     def clashes(self, kept: np.ndarray | None = None) -> Iterator[Clash]:
         """The ways in which students stand out, the cheapest to find first. `kept` chooses among the new rows.
@@ -104,10 +106,13 @@ class TableComparison:
             if not secrets:
                 yield self._subtraction([place])
 
-    def _means(self) -> Iterator[_Check]:
+    def _totals(self) -> Iterator[_Check]:
+        """The checks of earlier means and models."""
         for place, old in enumerate(self.tables[:-1]):
-            for numbers in averaged_numbers(old, self.new):
-                yield self._subtraction([place], numbers)
+            averaged = list(averaged_numbers(old, self.new))
+            yield from (self._subtraction([place], numbers) for numbers in averaged)
+            if old.predictors and (averaged or self._secrets_of(place)):
+                yield _Check(DifferencingAttack.WEIGHTED, old.id, WeightedTotals(old, self.new, self.k))
 
     def _sums(self) -> Iterator[_Check]:
         summed = []

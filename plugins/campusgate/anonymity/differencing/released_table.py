@@ -39,6 +39,8 @@ class ReleasedTable:
     readings: Mapping[str, OutcomeReading] = field(default_factory=dict)
     # Each row's number, in the columns of which a reader has only each group's mean.
     averaged: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # The numeric predictors of a model of these rows.
+    predictors: Mapping[str, np.ndarray] = field(default_factory=dict)
     has_rows: bool = True  # False where a reader has only counts, sums or bounds over them
     is_bounded: bool = False  # A reader has only a bound on each group's count of a result.
 
@@ -119,6 +121,7 @@ class ReleasedTable:
             students=self.students[kept].reset_index(drop=True),
             codes=self.codes[kept].reset_index(drop=True),
             averaged={name: numbers[kept] for name, numbers in self.averaged.items()},
+            predictors={name: numbers[kept] for name, numbers in self.predictors.items()},
         )
 
     @cached_property

@@ -14,6 +14,8 @@ from campusgate.warehouse.student_ids import comparable_ids
 AGGREGATES_FORMAT = 1
 # Column names are stripped, so none of a release can be this one. Every counted row and every cell has the label.
 COUNTED = " counted"
+# Joins a column's name to what was made of it, as in `field | level 1`.
+DERIVED = " | "
 
 
 class AggregatesLayout(BaseModel):
@@ -69,6 +71,14 @@ def counted_rows(id: str, keys: pd.DataFrame, labels: pd.DataFrame, outcomes: li
     )
 
 
+def predictors_by_analysis(predictors: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+    """Each analysis's numeric columns, under the name of the labels that say which of its models a row is in."""
+    if predictors is None:
+        return {}
+    fitted = predictors.columns.str.split(DERIVED, n=2, regex=False).str[:2].str.join(DERIVED)
+    return {name: predictors.loc[:, fitted == name] for name in fitted.unique()}
+
+
 def shown_tables(id: str, evidence: AggregatesEvidence, most_values: float = MOST_VALUES) -> list[ReleasedTable]:
     """A table for each way in which the release divides its students, with the rows of the cells that it shows.
 
@@ -100,6 +110,7 @@ def _tables(id: str, evidence: AggregatesEvidence, cells: pd.DataFrame, most_val
     told = _told_by_grouping(evidence, cells, list(whole.quasi_identifiers))
     numbers = pd.DataFrame() if evidence.numbers is None else evidence.numbers
     many_valued = [name for name in numbers if numbers[name].nunique() > most_values]
+    models = predictors_by_analysis(evidence.predictors)
     tables = []
     for grouping, (counted, results) in told.items():
         finer = (other for columns, other in told.items() if set(columns) > set(grouping))
@@ -110,6 +121,9 @@ def _tables(id: str, evidence: AggregatesEvidence, cells: pd.DataFrame, most_val
         outcomes = results.drop(columns=list(averaged)).astype("str")
         rows = whole.rows[named or [COUNTED]].join(outcomes)
         table = replace(whole, rows=rows, outcomes=list(outcomes), quasi_identifiers=named, averaged=averaged)
+        for fitted in models.keys() & set(named):
+            own = models.pop(fitted).fillna(0)
+            table = replace(table, predictors={str(term): column.to_numpy() for term, column in own.items()})
         tables.append(table.only(counted))
     return tables
 

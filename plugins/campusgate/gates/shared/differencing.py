@@ -49,7 +49,9 @@ def _exposed(context: ReleaseContext, clash: Clash, own_remedy: str | None) -> J
         consequence = "the counts fit only one result for some students, which gives theirs away"
     else:
         consequence = f"some students stand out in groups of fewer than {k}"
-    if own_remedy:
+    if clash.how is DifferencingAttack.WEIGHTED:
+        remedy = "Leave out the quasi-identifiers that all but settle one of that model's predictors."
+    elif own_remedy:
         remedy = own_remedy
     elif clash.how is DifferencingAttack.LINKED:
         remedy = "Send the same students and columns as before, or have the policy drop this recipient's `linkable`."

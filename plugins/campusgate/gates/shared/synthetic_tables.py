@@ -144,7 +144,7 @@ def _revealed_groups(
 
 def _declared_cells(analyses: Sequence[Analysis], describing: list[str]) -> list[tuple[str, ...]]:
     """The sets of three or more columns in whose cells a copy is balanced, so that it keeps what a pair would blur."""
-    found = set()
+    found: set[tuple[str, ...]] = set()
     for analysis in analyses:
         for term in [(), *(analysis.formula.terms if analysis.formula else [])]:
             named = [*analysis.by, *(variable.column for variable in term)]

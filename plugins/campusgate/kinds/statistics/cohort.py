@@ -12,7 +12,7 @@ from campusgate.config.hierarchy import Hierarchy, read_hierarchy
 from campusgate.config.model import fold
 from campusgate.errors import BadInput
 from campusgate.gates.context import ReleaseContext
-from campusgate.gates.shared.aggregates import COUNTED
+from campusgate.gates.shared.aggregates import COUNTED, DERIVED
 from campusgate.gates.shared.outcome_readings import is_declared
 from campusgate.kinds.statistics.options import StatisticsOptions
 from campusgate.suppression.results import MOST_VALUES
@@ -20,8 +20,6 @@ from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
 
 MOST_ROWS = 5_000_000
-# Joins a column's name to what was made of it, as in `field | level 1`.
-DERIVED = " | "
 UNLISTED = "(not in the hierarchy)"
 
 

@@ -1,8 +1,4 @@
-"""A model tells the sum of its response times each numeric predictor, to a reader who knows the predictors.
-
-Two such sums, or one and a table's totals, can differ in just a few students. If a fee is the same within each field
-but for one student's discount, the sum of fee times GPA, less each field's fee times its total, leaves that one's GPA.
-"""
+"""Finds the figures that, beside a model's sums of its response times each predictor, would leave a few students."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,16 +7,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from campusgate.analyses.models import ALIASED
-from campusgate.anonymity.differencing.released_table import shared_key, subjects
-from campusgate.anonymity.groups import distinct
-from campusgate.kinds.statistics.cohort import DERIVED
+from campusgate.anonymity.differencing.combinations import ABSENT, counterparts, rests_on_few, with_small_pooled
+from campusgate.gates.shared.aggregates import predictors_by_analysis
 from campusgate.kinds.statistics.source import TableSource
 from campusgate.learning.encoding import row_classes
 
 SAME_STUDENTS = 0.9  # of each of two models' rows, for their predictors to be laid side by side
-MOSTLY_ONE = 0.9  # the leverage from which a combination is as good as one student's alone
-ABSENT = -1
 
 
 @dataclass(frozen=True)
@@ -53,23 +45,13 @@ def isolating_sums(sources: Sequence[TableSource], k: int) -> np.ndarray:
         return isolating
     groupings = [grouping for place, source in enumerate(sources) for grouping in _groupings(place, source)]
 
-    @cache
-    def counterparts(place: int, other: int) -> np.ndarray:
-        """For each row of one source, a row of another that has the same subject, or ABSENT."""
-        tables = [sources[place].table, sources[other].table]
-        if place == other:
-            return np.arange(len(tables[0].rows))
-        own, theirs = subjects(tables, shared_key(tables))
-        rows = np.full(max(own.max(), theirs.max()) + 1, ABSENT)
-        rows[theirs] = np.arange(len(theirs))
-        return np.asarray(rows[own])
-
+    lined_up = cache(lambda place, other: counterparts(sources[place].table, sources[other].table))
     admitted: list[_Predictors] = []
     for model in models:
         rows = model.columns.index.to_numpy()
         parts = [model.columns.to_numpy()]
         for other in admitted:
-            beside = other.columns.reindex(counterparts(model.place, other.place)[rows])
+            beside = other.columns.reindex(lined_up(model.place, other.place)[rows])
             if beside.iloc[:, 0].count() >= SAME_STUDENTS * max(len(rows), len(other.columns)):
                 parts.append(beside.to_numpy())
         columns = np.hstack(parts)
@@ -78,51 +60,17 @@ def isolating_sums(sources: Sequence[TableSource], k: int) -> np.ndarray:
         students = pd.factorize(sources[model.place].table.hashed_students[rows])[0]
         # A new model gives way to any table, and a new table to a model that the recipient holds.
         for grouping in (own for own in groupings if last in (model.place, own.place)):
-            cells = np.append(grouping.cells, ABSENT)[counterparts(model.place, grouping.place)[rows]]
-            if rests_on_few(columns[complete], students, k, _with_small_pooled(cells, students, k)):
+            cells = np.append(grouping.cells, ABSENT)[lined_up(model.place, grouping.place)[rows]]
+            if rests_on_few(columns[complete], students, k, with_small_pooled(cells, students, k)):
                 isolating |= model.sums if model.place == last else grouping.sums
         if model.place != last or not isolating[model.sums].any():
             admitted.append(model)
     return isolating
 
 
-def rests_on_few(columns: np.ndarray, students: np.ndarray, k: int, cells: np.ndarray) -> bool:
-    """Whether some combination of `columns` is constant within `cells` for all but fewer than k students.
-
-    Such students' leverages add up to at least 1, so one of them has 1/(k - 1) or more. The others are those whose
-    responses bear most on that one's fitted value. Without them all, the columns lose a dimension.
-    """
-    lengths = np.linalg.norm(columns, axis=0)
-    vectors, spreads, _ = np.linalg.svd(_centred(columns / np.where(lengths, lengths, 1), cells), full_matrices=False)
-    basis = vectors[:, spreads > ALIASED]
-    leverage = np.bincount(students, (basis**2).sum(axis=1))
-    total = leverage + np.bincount(students, 1 / np.bincount(cells)[cells])
-    for student in np.flatnonzero((total * (k - 1) >= 1 - 1e-9) & (leverage * k**2 >= 1)):
-        influence = np.bincount(students, ((basis @ basis[students == student].T) ** 2).sum(axis=1))
-        others = ~np.isin(students, np.argsort(-influence)[: k - 1])
-        rest = _centred(basis[others], cells[others])
-        if leverage[student] > MOSTLY_ONE or np.linalg.eigvalsh(rest.T @ rest)[0] < 1e-6:
-            return True
-    return False
-
-
-def _centred(columns: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    return columns - pd.DataFrame(columns).groupby(cells).transform("mean").to_numpy()
-
-
-def _with_small_pooled(cells: np.ndarray, students: np.ndarray, k: int) -> np.ndarray:
-    """A reader has no total for a cell of fewer than k students, and at most one for all of them."""
-    cells = cells - ABSENT
-    return np.where(distinct(cells, students)[cells] < k, 0, cells)
-
-
 def _models(place: int, source: TableSource) -> Iterator[_Predictors]:
     """Each model that is shown. Those of an analysis's groups also add up to sums over all its students."""
-    if source.predictors is None:
-        return
-    analyses = source.predictors.columns.str.split(DERIVED, n=2, regex=False).str[:2].str.join(DERIVED)
-    for fitted in analyses.unique():
-        columns = source.predictors.loc[:, analyses == fitted]
+    for fitted, columns in predictors_by_analysis(source.predictors).items():
         groups = source.cells.loc[source.sums["exact"], fitted].dropna().unique().tolist()
         for chosen in [*([group] for group in groups), *([groups] if len(groups) > 1 else [])]:
             own = columns[source.table.rows[fitted].isin(chosen)].fillna(0)

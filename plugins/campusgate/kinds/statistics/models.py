@@ -11,12 +11,12 @@ from campusgate.analyses import values
 from campusgate.analyses.design import INTERCEPT
 from campusgate.analyses.models import ModelFit, fit_model, groups_of
 from campusgate.analyses.values import Unestimable
+from campusgate.anonymity.differencing.combinations import rests_on_few
 from campusgate.anonymity.groups import distinct
 from campusgate.config.analysis import Analysis
 from campusgate.config.formula import FormulaVariable
-from campusgate.gates.shared.aggregates import COUNTED
-from campusgate.kinds.statistics.cohort import DERIVED, TabulatedCohort
-from campusgate.kinds.statistics.cross_products import rests_on_few
+from campusgate.gates.shared.aggregates import COUNTED, DERIVED
+from campusgate.kinds.statistics.cohort import TabulatedCohort
 from campusgate.kinds.statistics.sensitivity import FEW, SensitivityRules
 from campusgate.kinds.statistics.tables import Measured
 

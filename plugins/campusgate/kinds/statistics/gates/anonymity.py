@@ -17,14 +17,13 @@ from campusgate.gates.context import ReleaseContext
 from campusgate.gates.gate import gate
 from campusgate.gates.necessity import judge_selection
 from campusgate.gates.result import SEVERITY, GateResult, Judgement
-from campusgate.gates.shared.aggregates import AggregatesEvidence, shown_tables
+from campusgate.gates.shared.aggregates import DERIVED, AggregatesEvidence, shown_tables
 from campusgate.gates.shared.balanced_copies import beside_balanced_copies
 from campusgate.gates.shared.differencing import judge_unmatched
 from campusgate.gates.shared.identified_rows import HeldRows, identified_releases
 from campusgate.gates.shared.origins import origins_of
 from campusgate.gates.shared.repeated_columns import ProtectedColumns
 from campusgate.kinds.statistics import plans
-from campusgate.kinds.statistics.cohort import DERIVED
 from campusgate.kinds.statistics.gates.reading import read_shown
 from campusgate.kinds.statistics.notes import TOO_CLOSE
 from campusgate.kinds.statistics.plan import Plan, PlannedTable, Shown

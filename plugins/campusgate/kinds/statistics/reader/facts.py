@@ -10,7 +10,7 @@ import pandas as pd
 from campusgate.anonymity.differencing.association import components
 from campusgate.anonymity.differencing.released_table import comparable
 from campusgate.anonymity.groups import combined, distinct
-from campusgate.kinds.statistics.cohort import DERIVED
+from campusgate.gates.shared.aggregates import DERIVED
 from campusgate.kinds.statistics.source import TableSource
 
 Column = tuple[int, str]  # a source's place, and a column's name in it
