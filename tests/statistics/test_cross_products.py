@@ -108,3 +108,17 @@ def test_later_records_whose_classes_a_predictor_follows(institution, discount):
         assert found == pytest.approx(students["passed"][0], abs=0.01)
         assert "model" in release.result("anonymity").summary
     assert release.result("anonymity").verdict == ("fail" if discount else "pass")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("without_age", [0, 2])
+def test_a_fact_book_keeps_its_model_where_a_small_group_has_few_failures(institution, without_age):
+    students = with_ages()
+    small = students.index[students["race"] == "c"]
+    students.loc[small, "passed"] = (np.arange(len(small)) >= 6).astype(int)
+    students.loc[small[len(small) - without_age :], "age"] = np.nan
+    book = {"name": "book", "by": ["race", "gender"], "rate": "passed"}
+    release = published(institution, students, book, linear("passed ~ race + age") | {"family": "logistic"})
+    table = release.candidate.read("book")
+    assert table.loc[table["race"] == "c", "passed_rate"].isna().all()
+    assert table["passed_rate"].count() >= 3

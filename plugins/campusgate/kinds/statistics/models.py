@@ -1,7 +1,7 @@
 """Fits a model for each of its groups, and says why any may not leave."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -33,6 +33,7 @@ class Model:
     fit: ModelFit | None
     fault: str
     sums: list[tuple[pd.DataFrame, pd.DataFrame]]  # the cells of the sums that it tells, and what is known of those
+    is_adjusted: bool = False  # for a numeric predictor
 
 
 def fit_models(cohort: TabulatedCohort, analysis: Analysis, k: int) -> list[Model]:
@@ -61,8 +62,8 @@ def fit_models(cohort: TabulatedCohort, analysis: Analysis, k: int) -> list[Mode
         for term, column in numeric.items():
             cohort.predictors.loc[used, f"{fitted}{DERIVED}{term}"] = column.to_numpy()
         # Beside a number, only a reader who has it for every student finds a total. It must still settle no result.
-        least = k if all(categories.values()) else FEW + 1
-        models.append(_as_table(cohort, analysis, Model(group, fit, "", []), cells, least))
+        model = Model(group, fit, "", [], is_adjusted=not all(categories.values()))
+        models.append(_as_table(cohort, analysis, model, cells, FEW + 1 if model.is_adjusted else k))
     return models
 
 
@@ -160,4 +161,4 @@ def _as_table(cohort: TabulatedCohort, analysis: Analysis, model: Model, cells: 
     if reasons := sorted({*counts.reasons, *response.reasons} - {""}):
         fault = f"its coefficients amount to a table of `{name}`, in which a cell would be hidden ({reasons[0]})"
         return Model(model.group, None, fault, [])
-    return Model(model.group, model.fit, "", [*counts.sums, *response.sums])
+    return replace(model, sums=[*counts.sums, *response.sums])

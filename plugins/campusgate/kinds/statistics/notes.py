@@ -23,7 +23,7 @@ MODEL_MEANINGS = {
     "high": "The upper end of its 95% confidence interval",
     "p": "The two-sided p-value against a coefficient of 0",
 }
-TOO_CLOSE = "its students differ by too few from those of another model, or of a figure that the recipient has"
+TOO_CLOSE = "its students or its predictors differ too little from those of another model, table or release"
 REASONS = {
     Reason.FEW_STUDENTS: "It is about fewer than {k} students.",
     Reason.NEARLY_ALL: "Fewer than {k} students have one of the results, so it all but tells everyone's.",

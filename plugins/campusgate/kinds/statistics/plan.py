@@ -129,7 +129,8 @@ class Plan:
     @cached_property
     def results(self) -> list[Layer]:
         """What the figures tell of each family of results, and of each column that is averaged."""
-        return [*result_layers(self.sources, self.sums, self.k), *total_layers(self.sources, self.sums, self.k)]
+        results = map(self._beside_adjusted_models, result_layers(self.sources, self.sums, self.k))
+        return [*results, *total_layers(self.sources, self.sums, self.k)]
 
     def nothing(self) -> Shown:
         """A release that shows no figure."""
@@ -164,6 +165,21 @@ class Plan:
         # A count that rounds to 0 has only three values at base 5, and needs no more than rounding gives it.
         least, most = self.rounding.bounds(self.rounding.round(layer.matrix @ layer.atoms))
         return replace(layer, demands=np.minimum(layer.demands, most - least + 1).astype(int))
+
+    def _beside_adjusted_models(self, layer: Layer) -> Layer:
+        """A model with a numeric predictor could leave alone though it tells that 6 of 40 failed.
+
+        So a table's hidden rate is no reason to refuse it. The rows that keep each student's result open still are.
+        """
+        models = self.nothing()
+        for own in self.models:
+            # Without `by`, a model that is refused takes the whole release with it.
+            if own.models[0].is_adjusted and not own.analysis.by:
+                models.figures[own.figures] = True
+        rates = replace(layer, demands=layer.demands * (layer.bounded & layer.of_rows(self.sums["is_new"])))
+        if not (models.figures.any() and rates.demands.any()):
+            return layer
+        return replace(layer, demands=layer.demands * ~rates.narrowed(self.known(models), self.known(self.nothing())))
 
     def _add_models(self, analysis: Analysis) -> None:
         models = fit_models(self.cohort, analysis, self.k)

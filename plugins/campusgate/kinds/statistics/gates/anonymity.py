@@ -32,6 +32,7 @@ from campusgate.warehouse import sql
 
 MOST_COMPARED = 5000  # rows
 REBUILD = "Run the spec again. If this recurs, report it as a bug."
+PREDICTOR_REMEDY = "If they are the same already, take out the numeric predictor that nearly repeats a column there."
 MODEL_REMEDY = (
     "Take that variable or interaction out of the model, or leave its rare values out with `where`. With few "
     "students, use fewer terms, or ask for a table."
@@ -107,7 +108,7 @@ def _judge_emptiness(context: ReleaseContext, plan: Plan, shown: Shown) -> Itera
     for models in plan.models:
         if not shown.figures[models.figures].any():
             fault = models.models[0].fault or TOO_CLOSE + (f" ({held})" if held else "")
-            remedy = MODEL_REMEDY if models.models[0].fault else same_students
+            remedy = MODEL_REMEDY if models.models[0].fault else f"{same_students} {PREDICTOR_REMEDY}"
             yield Judgement("fail", f"The model {models.analysis.name} cannot leave: {fault}.", remedy)
     has_students = (plan.figures["students"] > 0).to_numpy()
     if plan.tables and not (shown.figures & has_students).any():
