@@ -15,6 +15,7 @@ from campusgate.anonymity.differencing.combinations import rests_on_few
 from campusgate.anonymity.groups import distinct
 from campusgate.config.analysis import Analysis
 from campusgate.config.formula import FormulaVariable
+from campusgate.config.model import fold
 from campusgate.gates.shared.aggregates import COUNTED, DERIVED
 from campusgate.kinds.statistics.cohort import TabulatedCohort
 from campusgate.kinds.statistics.sensitivity import FEW, SensitivityRules
@@ -134,6 +135,11 @@ def _cells(
     """
     formula = analysis.formula
     assert formula is not None
+    # A linear model's totals follow from each cell's means. Any other's take every student's numbers, and nobody
+    # knows those if one of them is a result.
+    numeric = {fold(variable.column) for variable, is_category in categories.items() if not is_category}
+    if analysis.family != "linear" and numeric & cohort.results:
+        return pd.DataFrame({COUNTED: ["yes"]})
     terms = [
         sorted({cohort.dimension(variable.column) for variable in term})
         for term in formula.terms
