@@ -57,6 +57,8 @@ test-live: .venv/ready
 bench: .venv/ready
 	@test -n "$(DATA)" || { echo "Usage: make bench DATA=FOLDER [PEERS=PYTHON] [MOSTLYAI=PYTHON] [RSCRIPT=RSCRIPT]"; exit 2; }
 	$(BIN)/python benchmarks/whole_job.py $(DATA)
+	$(BIN)/python benchmarks/year_of_requests.py $(DATA)
+	$(BIN)/python benchmarks/long_service.py
 	PYTHONPATH=. $(BIN)/python benchmarks/doors.py $(DATA)
 	$(BIN)/python benchmarks/loading.py --oulad $(DATA)/oulad
 	$(BIN)/python benchmarks/matching.py $(DATA)

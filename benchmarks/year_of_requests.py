@@ -144,7 +144,7 @@ def newspaper(year: Year, entrants: pd.DataFrame, request: str) -> None:
     for column in by:
         with_margins = pd.concat([with_margins, with_margins.assign(**{column: "Total"})])
     real = with_margins.groupby(by)["graduated"].agg(["size", "count", "sum", "mean"]).reindex(table.index)
-    low, high = proportion_confint(real["sum"], real["count"], method="wilson")
+    low, high = proportion_confint(real["sum"], real["count"].clip(lower=1), method="wilson")
     rates = pd.DataFrame({"released": table["graduated_rate"], "real": real["mean"], "low": low, "high": high})
     counts = pd.DataFrame({"released": table["students"]} | dict.fromkeys(["real", "low", "high"], real["size"]))
     compared = pd.concat({"rate": rates, "count": counts}).dropna(subset="released")

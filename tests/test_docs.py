@@ -88,8 +88,8 @@ def shell(script):
 @pytest.mark.slow
 def test_the_tutorial_ends_in_a_delivery(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    set_up, look, run, publish, audit = examples(TUTORIAL, "sh")
-    policy, spec = examples(TUTORIAL, "yaml")
+    set_up, tabulate, publish, run, audit, look = examples(TUTORIAL, "sh")
+    policy, graduation, spec = examples(TUTORIAL, "yaml")
     printed = shell(set_up).stdout
     monkeypatch.setenv("CAMPUSGATE_HOME", str(tmp_path / "workspace"))
     monkeypatch.setenv("CAMPUSGATE_POLICY", str(tmp_path / "policy.yml"))
@@ -97,6 +97,10 @@ def test_the_tutorial_ends_in_a_delivery(tmp_path, monkeypatch):
         policy = policy.replace('"..."', key, 1)
     Path("policy.yml").write_text(policy)
     assert "below" in shell(look).stdout
+    Path("graduation.yml").write_text(graduation)
+    tables = re.search(r"graduation-\w+", shell(tabulate).stdout)[0]
+    assert shell(publish.replace(" ID", f" {tables}")).returncode == 0
+    assert {"rates.csv", "gaps.csv"} <= {file.name for file in (tmp_path / "outbox" / "lab" / tables).iterdir()}
     Path("engagement.yml").write_text(spec)
     assert "blocked" in shell(run).stdout
     Path("engagement.yml").write_text(spec.replace("method: none", "method: certified"))
@@ -114,7 +118,7 @@ def project(tmp_path_factory):
         patch.setenv("CAMPUSGATE_HOME", str(folder / "workspace"))
         cli("init", folder)
     cli("sample", folder / "exports", "--students", 800)
-    (folder / "engagement.yml").write_text(examples(TUTORIAL, "yaml")[1].replace("method: none", "method: certified"))
+    (folder / "engagement.yml").write_text(examples(TUTORIAL, "yaml")[-1].replace("method: none", "method: certified"))
     return folder
 
 

@@ -12,7 +12,7 @@ FIRST_MISSING_TERM = {"Institution B": 20183, "Institution C": 20161, "Instituti
 
 def entrants(exports: Path, before_term: int) -> pd.DataFrame:
     """MIDFIELD's students, with their first field and GPA, and whether they graduated within six years."""
-    students = pd.read_csv(exports / "student.csv").set_index("mcid")
+    students = pd.read_csv(exports / "student.csv", low_memory=False).set_index("mcid")
     terms = pd.read_csv(exports / "term.csv", dtype={"cip6": str}).sort_values("term")
     first = terms.drop_duplicates("mcid").set_index("mcid").reindex(students.index)
     degree = pd.read_csv(exports / "degree.csv").groupby("mcid")["term_degree"].min().reindex(students.index)

@@ -34,7 +34,7 @@ MOST_COMPARED = 5000  # rows
 REBUILD = "Run the spec again. If this recurs, report it as a bug."
 PREDICTOR_REMEDY = "If they are the same already, take out the numeric predictor that nearly repeats a column there."
 MODEL_REMEDY = (
-    "Take that variable or interaction out of the model, or leave its rare values out with `where`. With few "
+    "Take out of the model any variable or interaction with rare values, or leave those out with `where`. With few "
     "students, use fewer terms, or ask for a table."
 )
 
