@@ -15,7 +15,7 @@ SWITCH_SECONDS = 0.0001
 
 @contextmanager
 def importing_validator() -> Iterator[None]:
-    """Import it in a thread of their own, which has ended when the block has."""
+    """Import it in a thread of its own, which has ended when the block has."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     usual = sys.getswitchinterval()
     importer = threading.Thread(target=_import_libraries, name="campusgate-imports")

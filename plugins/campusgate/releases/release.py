@@ -237,7 +237,7 @@ class Release:
         """They never change, so the build and the gates share them, and whatever has been read from them."""
         from campusgate.gates.context import PriorRelease
 
-        records = {record.id: record for record in self.ledger.records()} if self.prior_releases else {}
+        records = self.ledger.records().by_id if self.prior_releases else {}
         held = []
         for id in self.prior_releases:
             prior = Release(id, self.workspace)
