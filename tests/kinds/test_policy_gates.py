@@ -106,7 +106,7 @@ def test_in_a_dag_a_gate_of_the_policy_blocks(institution, spec):
     from airflow.sdk.exceptions import AirflowFailException
 
     set_policy(institution, lab={"gates": "strict"})
-    with pytest.raises(AirflowFailException, match="is blocked"):
+    with pytest.raises(AirflowFailException, match=": blocked"):
         run_until_waiting(tasks_of(spec, notifiers=[]))
 
 
