@@ -142,7 +142,7 @@ def _failed_delivery(record: Record) -> Status | None:
     return Status("delivery_failed", last.time, f"{cause} Nothing has arrived: {again} tries again.")
 
 
-def _waiting(release: Release, record: Record, records: list[Record]) -> Status:
+def _waiting(release: Release, record: Record, records: Records) -> Status:
     try:
         with withholding_values():
             changes = changes_since_gates(release, record, records)

@@ -8,9 +8,7 @@ from campusgate.warehouse.schema import NO, NO_NUMBER, YES
 
 def empty_missing_numbers(connection: sql.Connection, table: str, leave: Collection[str | None] = ()) -> None:
     """Empty those cells of a stored `table`. Left as text, one of them would turn a score into a category."""
-    rows = connection.sql(f"FROM {table}")
-    kinds = zip(rows.columns, rows.types, strict=True)
-    texts = [sql.name(name) for name, kind in kinds if kind.id == "varchar" and name not in leave]
+    texts = [sql.name(name) for name in sql.text_columns_of(connection, table) if name not in leave]
     if not texts:
         return
     marks = {name: f"lower({name}) IN ({sql.texts(NO_NUMBER)})" for name in texts}

@@ -42,9 +42,7 @@ def unify_spellings(
 
 
 def _of_few_texts(connection: sql.Connection, table: str, leave: Collection[str | None]) -> list[str]:
-    rows = connection.sql(f"FROM {table}")
-    kinds = zip(rows.columns, rows.types, strict=True)
-    texts = [name for name, kind in kinds if kind.id == "varchar" and name not in leave]
+    texts = [name for name in sql.text_columns_of(connection, table) if name not in leave]
     if not texts:
         return []
     counts = ", ".join(f"approx_count_distinct({sql.name(name)})" for name in texts)

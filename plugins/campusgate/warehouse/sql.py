@@ -93,6 +93,12 @@ def columns_of(connection: Connection, relation: str) -> list[str]:
     return connection.sql(f"FROM {relation}").columns
 
 
+def text_columns_of(connection: Connection, relation: str) -> list[str]:
+    """The names of those that hold text."""
+    rows = connection.sql(f"FROM {relation}")
+    return [column for column, kind in zip(rows.columns, rows.types, strict=True) if kind.id == "varchar"]
+
+
 def find_column(wanted: str, columns: Iterable[str]) -> str | None:
     """The column that `wanted` means: case and outer spaces do not count, and `sex` stands in for `gender`."""
     matches = [column for column in columns if fold(column) == fold(wanted)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from campusgate.config import Policy, Recipient
 from campusgate.errors import BadInput, Refused
-from campusgate.ledger import Record
+from campusgate.ledger import Record, Records
 from campusgate.ledger.events import Approved, Rechecked, RequestOrigin
 from campusgate.releases.approval import standing
 from campusgate.releases.approval.opted_out import opt_out_obstacle
@@ -42,7 +42,7 @@ class PreconditionChanges:
         return " ".join(sentences)
 
 
-def changes_since_gates(release: Release, record: Record, records: list[Record]) -> PreconditionChanges:
+def changes_since_gates(release: Release, record: Record, records: Records) -> PreconditionChanges:
     """Compare a submitted release with the policy, the opt-outs and the ledger's `records` as they are now."""
     workspace = release.workspace
     if release.policy.model_fields_set and not workspace.policy_path.exists():
@@ -108,7 +108,7 @@ def _objection(release: Release, policy: Policy) -> str | None:
     return None
 
 
-def _approval_obstacle(release: Release, record: Record, records: list[Record], policy: Policy) -> str | None:
+def _approval_obstacle(release: Release, record: Record, records: Records, policy: Policy) -> str | None:
     approved = record.last(Approved)
     if approved is None:
         return None

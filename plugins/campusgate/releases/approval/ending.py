@@ -46,7 +46,7 @@ def revoke(release: Release, voter: Voter, reason: str) -> None:
     with release.deciding("revoke", actor_of(voter, policy)) as record:
         # Stopping a feed sends nothing, so a login will do even where votes need personal keys.
         reviewer = require_reviewer(voter, policy)
-        editions = [other for other in release.ledger.records() if other.request.name == record.request.name]
+        editions = release.ledger.records().named(record.request.name)
         if not lasting_votes(editions):
             if any(entry.actor == reviewer for entry in record.all(Revoked)):
                 return  # a double click

@@ -75,10 +75,9 @@ def lasting_votes(editions: list[Record]) -> list[Entry[Voted]]:
     return [entry for entry in votes if entry.seq > revoked_at and _until(entry) >= today()]
 
 
-def standing_approvals(release: Release, records: list[Record], policy: Policy) -> list[StandingApproval]:
+def standing_approvals(release: Release, records: Records, policy: Policy) -> list[StandingApproval]:
     """The standing approvals that are in force today under the release's name, newest first."""
-    name = release.record.request.name
-    editions = [record for record in records if record.request.name == name]
+    editions = records.named(release.record.request.name)
     unrevoked = lasting_votes(editions)
     found = []
     for record in reversed(editions):
@@ -124,7 +123,7 @@ def apply_standing_approval(release: Release) -> None:
             release.record_event(held[0])
 
 
-def lapse(release: Release, approval: SignedApproval, records: list[Record], policy: Policy) -> str | None:
+def lapse(release: Release, approval: SignedApproval, records: Records, policy: Policy) -> str | None:
     """Why the standing approval by which an edition was approved no longer covers it; None if it does."""
     for standing in standing_approvals(release, records, policy):
         if standing.release == approval.release:
