@@ -9,6 +9,7 @@ from campusgate.synthesis.domain_selection import ExactDomainSelection
 from campusgate.synthesis.histories import Histories
 from campusgate.synthesis.pathways import decode, encode
 from campusgate.synthesis.synthesiser import Synthesiser
+from campusgate.synthesis.variables import variable_from, without_strays
 from campusgate.synthesis.vocabulary import learn_schema
 
 IDS = pd.Series([f"s{number}" for number in range(400)], dtype="str")
@@ -101,3 +102,10 @@ def test_private_numbers_keep_their_upper_range_and_never_pass_the_real_one():
     assert 38 <= again.max() <= 60
     assert again.isna().sum() == 400
     assert (again > 26).mean() == pytest.approx((ages > 26).mean(), abs=0.03)
+
+
+@pytest.mark.parametrize(("weight", "is_kept"), [(30, False), (400, True)])
+def test_a_far_amount_stays_named_only_if_it_is_common(weight, is_kept):
+    common = pd.Series(dict.fromkeys(map(str, range(18, 25)), 500) | {"55": weight, "": 300})
+    values = without_strays(variable_from("age", common)).values
+    assert values == [*map(str, range(18, 25)), *["55"] * is_kept, ""]

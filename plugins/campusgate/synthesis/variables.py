@@ -9,6 +9,8 @@ from campusgate.synthesis.schema import MISSING, POOLED, Variable, numbers
 MAX_LEVELS = 200
 BANDS = 14
 ROUNDED = "\x1f"  # marks a number that was rounded, so that near neighbours can be common together
+STRAY_SHARE = 0.02  # of all amounts' weight, below which an outlying one may have been named by chance
+STRAY_GAP = 3  # times the usual distance between neighbouring amounts
 CODE_DIGITS = 5  # whole numbers of one width, this long or longer, are codes
 
 
@@ -34,6 +36,27 @@ def variable_from(name: str, common: pd.Series, codes: bool = False) -> Variable
             return _banded(name, chosen[amounts.index], chosen.drop(amounts.index))
     kept = exact.nlargest(MAX_LEVELS).sort_index() if len(exact) else pd.Series({POOLED: 1.0})
     return _with_levels(Variable(name=name, labels=[], values=[], levels=[], weights=[]), kept)
+
+
+def without_strays(variable: Variable) -> Variable:
+    """A numeric variable without the rare amounts that lie far out at either end.
+
+    Noise can name one age of 55 beside 18 to 24. No tail would then be looked for below it, and every age between
+    would become 24 or 55. This reads only what domain selection gave, so it costs no privacy.
+    """
+    weights = pd.Series(variable.weights, index=variable.values)
+    amounts = numbers(pd.Series(variable.values, dtype="str")).set_axis(weights.index).dropna().sort_values()
+    is_solid = (weights[amounts.index] >= STRAY_SHARE * weights[amounts.index].sum()).to_numpy()
+    gaps = np.diff(amounts)
+    runs = np.append(0, np.cumsum(gaps > STRAY_GAP * np.median(gaps)))
+    # Many rare amounts in a row are a spread of their own, and no strays.
+    anchored = runs[is_solid | (np.bincount(runs)[runs] > 2)]
+    if not len(anchored):
+        return variable
+    kept = amounts.index[(runs >= anchored.min()) & (runs <= anchored.max())]
+    if len(kept) == len(amounts) or len(kept) <= 2:
+        return variable
+    return _banded(variable.name, weights[kept], weights.drop(amounts.index))
 
 
 def is_unlisted(variable: Variable, column: pd.Series) -> np.ndarray:

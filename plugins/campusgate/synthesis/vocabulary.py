@@ -11,7 +11,7 @@ from campusgate.synthesis.histories import Histories
 from campusgate.synthesis.pathways import pooled_course
 from campusgate.synthesis.schema import POOLED, Course, Rule, Schema, Variable
 from campusgate.synthesis.settings import SynthesisSettings
-from campusgate.synthesis.variables import held_values, is_unlisted, variable_from, with_pool
+from campusgate.synthesis.variables import held_values, is_unlisted, variable_from, with_pool, without_strays
 
 MAX_COURSES = {"logistic": 5000, "tables": 300}
 MAX_LOAD = 16
@@ -38,6 +38,7 @@ def learn_schema(histories: Histories, terms: int, options: SynthesisSettings, s
         lists[f"rare {name}"] = student_values(rare, pd.Series(POOLED, index=rare.index))
     tailed = _with_hidden_tails(variables, options)
     for name in tailed:
+        variables[name] = without_strays(variables[name])
         rows = tables[name]
         lists[f"tails {name}"] = tails.thresholds_reached(variables[name], rows["student_id"], rows[name])
     details = selection.common("details", lists)
