@@ -9,6 +9,8 @@ from pathlib import Path
 
 import yaml
 
+from campusgate.workspace import Workspace
+from scripts.fixed_secret import fix_secret
 from scripts.local_airflow import REVIEWERS, ROOT, environment
 
 DEMO = ROOT / "demo"
@@ -39,6 +41,7 @@ def set_up() -> None:
     shutil.rmtree(DEMO, ignore_errors=True)
     for folder in ("dags", "include"):
         shutil.copytree(ROOT / folder, DEMO / folder)
+    fix_secret(Workspace(ENVIRONMENT["CAMPUSGATE_HOME"]))
     migration = airflow("db", "migrate")
     campusgate("sample", "exports")
     path = Path(ENVIRONMENT["CAMPUSGATE_POLICY"])

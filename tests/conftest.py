@@ -8,10 +8,24 @@ from hypothesis import settings
 
 from campusgate.sample.university import generate
 from tests.institution import Institution, table_sources
+from tests.noise import draw_noise
 
 # The same examples each time, so that a failure is the change's. `--hypothesis-profile=default` draws new ones.
 settings.register_profile("repeatable", derandomize=True)
 settings.load_profile("repeatable")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--noise", type=int, default=0, help="Try the tests with other draws of the privacy noise.")
+
+
+# Each fixture and each test begins the noise afresh, so its draws do not depend on which tests ran before it.
+def pytest_fixture_setup(request):
+    draw_noise(request.config)
+
+
+def pytest_runtest_call(item):
+    draw_noise(item.config)
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 from campusgate import releases
 from campusgate.cli import app
 from campusgate.ledger import keys
-from campusgate.workspace import SECRET_FORMAT, Workspace
+from campusgate.workspace import Workspace
+from scripts.fixed_secret import fix_secret
 
 
 class Institution:
@@ -53,11 +54,6 @@ class Institution:
 
     def delivered(self):
         return sorted(path.name for path in self.outbox.rglob("*") if path.is_file())
-
-
-def fix_secret(workspace):
-    """Seeds follow the secret, so with a fixed one every run of the tests gets the same verdicts."""
-    (workspace.folder() / "secret.json").write_text(json.dumps({"format": SECRET_FORMAT, "secret": "00" * 32}))
 
 
 def table_sources(folder, *tables):

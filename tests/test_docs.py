@@ -23,6 +23,8 @@ from campusgate.config import Policy, Source, Spec
 from campusgate.config.model import load
 from campusgate.quality.own_suites import expectations_in
 from campusgate.sources import formats
+from campusgate.workspace import Workspace
+from scripts.fixed_secret import fix_secret
 from tests.institution import cli, cli_json
 
 ROOT = Path(__file__).parent.parent
@@ -93,6 +95,7 @@ def test_the_tutorial_ends_in_a_delivery(tmp_path, monkeypatch):
     printed = shell(set_up).stdout
     monkeypatch.setenv("CAMPUSGATE_HOME", str(tmp_path / "workspace"))
     monkeypatch.setenv("CAMPUSGATE_POLICY", str(tmp_path / "policy.yml"))
+    fix_secret(Workspace())
     for key in re.findall(r'public_key: ("\S+")', printed):
         policy = policy.replace('"..."', key, 1)
     Path("policy.yml").write_text(policy)
@@ -125,6 +128,7 @@ def project(tmp_path_factory):
 @each_example("python")
 def test_python_examples_run(example, project, monkeypatch):
     monkeypatch.chdir(project)
+    fix_secret(Workspace())
     if invented := re.search(r"pathways-[0-9a-f]{10}", example):
         release = releases.request("include/releases/pathways.yml")
         releases.ingest(release)

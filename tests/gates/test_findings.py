@@ -126,6 +126,21 @@ def test_synthetic_rows_without_older_students_are_flagged(real):
     assert figure(study, "the share with age above 46, among all students").change == Change.SHIFT
 
 
+@pytest.mark.parametrize("rare", [1, 0])
+def test_a_rare_rate_that_is_off_by_half_is_flagged_though_by_under_two_points(real, rare):
+    real = pd.concat([real] * 4, ignore_index=True)
+
+    def with_rare(students):
+        return real.assign(passed=np.where(real.index < students, rare, 1 - rare))
+
+    study = compare(with_rare(360), with_rare(540), TABLE, synthetic=True)
+    for subject in ("the share with passed, among all students", "the rate of passed among all students"):
+        assert figure(study, subject).change == Change.SHIFT
+    # Where nearly everyone failed, the real figure is not told.
+    assert ("is 4.5% in the file" if rare else "97.0%, and the file gives 95.5%") in sheet(study)
+    assert not compare(with_rare(360), with_rare(390), TABLE, synthetic=True).changed
+
+
 def test_a_doubtful_figure_is_marked_only_in_a_file_that_is_not_faithful(real):
     drawn = real.copy()
     drawn.loc[real.index[(real["race"] == "Black") & (real["passed"] == 0)][:32], "passed"] = 1

@@ -125,6 +125,7 @@ def test_a_small_groups_gap_in_outcomes_is_not_lost_among_many_cells(random):
 
 def test_a_measure_with_gaps_is_attacked_in_quarters_and_rare_values_are_not_passed(random):
     income = pd.Series(random.lognormal(10, 1, 1500).round()).mask(random.random(1500) < 0.1)
-    table = {"band": income.fillna(income.sample(1500, replace=True, ignore_index=True).fillna(0)) > 22_000}
+    others = income.sample(1500, replace=True, ignore_index=True, random_state=0)
+    table = {"band": income.fillna(others.fillna(0)) > 22_000}
     assert assess(table, income).finding == "leaks"
     assert assess(table, "£" + income.astype("str")).finding == "no groups"

@@ -19,9 +19,9 @@ from campusgate.ledger import Ledger, keys
 from campusgate.releases import Release, status_of
 from campusgate.storage import write_text
 from campusgate.workspace import Workspace
+from scripts.fixed_secret import fix_secret
 from scripts.local_airflow import COMPONENTS, ROOT, environment, is_healthy
 from scripts.servers import LOOPBACK, Server, free_port, is_listening, wait_for
-from tests.institution import fix_secret
 from tests.live.mail import MailServer
 
 # ana requests with specs and zoe with the form. ben and cai review, as does dee, who may also trigger DAGs.

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from campusgate.workspace import Workspace
-from tests.institution import fix_secret
+from scripts.fixed_secret import fix_secret
 
 pytestmark = pytest.mark.live
 ROOT = Path(__file__).parents[2]

@@ -15,6 +15,7 @@ from campusgate import releases
 from campusgate.ledger import Ledger, keys
 from campusgate.ledger.events import Ballot
 from campusgate.workspace import Workspace
+from scripts.fixed_secret import fix_secret
 from scripts.local_airflow import COMPONENTS, environment, is_healthy
 from scripts.servers import Server, free_port, wait_for
 from tests.institution import table_sources
@@ -61,6 +62,7 @@ class Feed:
         }
         self.url = self.settings["AIRFLOW__API__BASE_URL"]
         self.workspace = Workspace(self.settings["CAMPUSGATE_HOME"])
+        fix_secret(self.workspace)
         self.agree(ends=TODAY + timedelta(days=90))
         self.export()
 

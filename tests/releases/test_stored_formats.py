@@ -72,7 +72,7 @@ def test_a_saved_censor_and_model_still_work(stored, institution):
     before, after = (rows.drop(columns="code").set_axis(ids.str.removesuffix("N")) for rows, ids in linked)
     # The first release's outlooks were each made without that student, so they differ a little.
     assert list(before) == list(after) and before["passed_outlook"].corr(after["passed_outlook"]) > 0.95
-    taken = model_of(named("pathways")).sample(200).enrollments
+    taken = model_of(named("pathways")).sample(200, seed=0).enrollments
     assert (set(taken["course"]), set(taken["grade"])) == ({"BIO1", "MAT1"}, {"A", "F"})
 
 

@@ -193,7 +193,7 @@ def test_a_saved_model_samples_students_like_those_that_it_delivered(stored, nam
         return enrollments[["term", "course", "grade"]].astype("str").value_counts(normalize=True)
 
     delivered = pd.read_parquet(stored.folder / "outbox" / name / stored.ids[name] / "enrollments.parquet")
-    sampled = model_of(stored.release(name)).sample(20_000).enrollments
+    sampled = model_of(stored.release(name)).sample(20_000, seed=0).enrollments
     assert shares(sampled).sub(shares(delivered), fill_value=0).abs().max() < 0.05
     top_grades = sampled["grade"].eq("A").groupby(sampled["course"]).mean()
     assert top_grades[["BIO1", "MAT1"]].tolist() == pytest.approx([0.9, 0.3], abs=0.1)

@@ -2,8 +2,11 @@
 
 import pytest
 
+from campusgate.gates.findings.figures import INTERVAL
+from campusgate.gates.findings.study import study_release
 from campusgate.sample.transcripts import CALENDAR
 from tests.institution import verdicts
+from tests.noise import draw_noise
 from tests.releases.midfield import BY_FIELD, ENTRANTS, by_race, midfield, odds_ratio
 from tests.releases.weekly_feed import EQUITY, FEED, Feed, allow_feed, rows_by_student
 
@@ -26,20 +29,19 @@ def test_midfields_races_keep_their_labels_their_rates_and_their_odds(institutio
     assert file[columns].nunique().min() > 1
 
 
-def test_private_pathways_give_the_real_gap_and_ages_or_are_flagged_on_them(institution, university):
-    """The noise has no seed, so each run tries another file."""
+@pytest.mark.parametrize("draw", range(3))
+def test_private_pathways_give_the_real_gap_and_ages_or_are_flagged_on_them(institution, university, request, draw):
+    draw_noise(request.config, draw)
     sources = institution.sources(students=university.students, enrollments=university.transcripts.grades)
     spec = {"kind": "pathways", "attributes": ["gender", "ethnicity", "age"], "terms": 6, "epsilon": 4}
     release = institution.run(sources, spec, term_order=CALENDAR)
-    rows = {row[0]: row for block in release.result("findings").details for row in getattr(block, "rows", [])}
-    (older,) = (subject for subject in rows if subject.startswith("The share with age above"))
-    for subject in (older, "The gap in passed between ethnicity Asian and the rest"):
-        _, real, released, finding = rows[subject]
-        if finding == "no clear change":
-            low, high = (float(end.strip("%")) for end in released.partition("(")[2].strip(")").split(" to "))
-            assert low <= float(real.split()[0].strip("%")) <= high
-        else:
+    subjects = ("the share with age above", "the gap in passed between ethnicity Asian and the rest")
+    older, gap = (one for one in study_release(release.context()).figures if one.subject.startswith(subjects))
+    for figure in (older, gap):
+        if figure.change:
             assert verdicts(release)["findings"] == "flag"
+        else:
+            assert figure.real.value == pytest.approx(figure.released.value, abs=INTERVAL * figure.released.error)
 
 
 def test_a_weekly_feed_lasts_a_year(institution):

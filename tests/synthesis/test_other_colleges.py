@@ -79,7 +79,7 @@ def test_courses_in_groups_keep_their_retakes_and_prerequisites():
 def test_a_private_model_has_groups_too():
     options = PathwaysOptions(kind="pathways", terms=3, epsilon=20)
     with patch.multiple(course_groups, MOST_UNGROUPED=10, COMMONEST=4):
-        private = Synthesiser(options=options).fit(college("DF", 4000))
+        private = Synthesiser(options=options, random_state=0).fit(college("DF", 4000))
     assert len(private.schema_.groups) == 8
     real, invented = (side.enrollments["course"].value_counts() for side in (college("DF", 4000), private.sample(4000)))
     assert (real / real.sum()).sub(invented / invented.sum(), fill_value=0).abs().sum() / 2 < 0.08

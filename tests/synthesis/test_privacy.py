@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +24,9 @@ def trainer(plan=PLAN):
     return private
 
 
-def test_noise_is_normal_and_owes_nothing_to_a_seed():
+def test_noise_is_normal_and_owes_nothing_to_a_seed(monkeypatch):
+    """With the real source. The bounds are so wide that chance passes them once in a billion runs."""
+    monkeypatch.setattr(noise, "os", os)
     draws = []
     for _ in range(2):
         np.random.seed(0)

@@ -81,7 +81,7 @@ def test_the_reports_distances_are_those_of_the_outgoing_file(made):
 
 
 def test_one_percent_of_real_rows_is_blocked(made):
-    rows = made[1].candidate.read("synthetic")
+    rows = made[1].candidate.read("synthetic").sort_values("student_id", ignore_index=True)
     planted = invented_students().sample(5, random_state=0).astype({"applied": "str"})
     leaky = pd.concat([rows[5:], planted.assign(student_id=list(rows["student_id"][:5]))], ignore_index=True)
     assert memorisation.check(offering(made[1], leaky)).verdict == "fail"
@@ -192,7 +192,7 @@ def test_the_649_students_of_uci_publish(tmp_path):
     sources = institution.sources(students=students.assign(student_id=[f"P{at:04d}" for at in students.index]))
     release = institution.run(sources, {"kind": "synthetic", "columns": list(students)})
     assert release.state == "awaiting_approval", [result.summary for result in release.results]
-    rows = release.candidate.read("synthetic")
+    rows = release.candidate.read("synthetic").sort_values("student_id", ignore_index=True)
     planted = students.sample(6, random_state=0).assign(student_id=list(rows["student_id"][:6]))
     assert memorisation.check(offering(release, pd.concat([rows[6:], planted], ignore_index=True))).verdict == "fail"
     institution.publish(release)

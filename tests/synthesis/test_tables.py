@@ -190,7 +190,7 @@ def test_a_seed_repeats_a_sample_unless_it_is_private(real):
 def test_a_private_copy_keeps_types_and_associations_and_no_rare_value(real):
     table = real[["sex", "campus", "gpa", "graduated", "clicks", "applied", "sat"]].astype("str")
     table.loc[7, "gpa"] = "withheld"  # One student must not turn a column of numbers into one of words.
-    copy = TableSynthesiser(epsilon=8, parse_text=True).fit(table).sample(COUNT)
+    copy = TableSynthesiser(epsilon=8, parse_text=True, random_state=0).fit(table).sample(COUNT)
     assert set(copy["campus"].dropna()) - {"(other)"} == {"north", "south"}
     assert copy["clicks"].max() < 5000
     assert copy["gpa"].mean() == pytest.approx(real["gpa"].mean(), abs=0.08)
@@ -199,7 +199,8 @@ def test_a_private_copy_keeps_types_and_associations_and_no_rare_value(real):
 
 
 def test_a_private_copy_has_students_with_several_rows(terms):
-    copy = TableSynthesiser(student="id", order=["term"], epsilon=20).fit(terms[["id", "term", "sex"]]).sample(500)
+    synthesiser = TableSynthesiser(student="id", order=["term"], epsilon=20, random_state=0)
+    copy = synthesiser.fit(terms[["id", "term", "sex"]]).sample(500)
     assert copy["id"].nunique() == 500
     assert len(copy) > 800
     assert not copy.duplicated(["id", "term"]).any()
@@ -216,7 +217,7 @@ def test_the_private_steps_together_spend_no_more_than_epsilon(monkeypatch, term
 
     monkeypatch.setattr(private_domains, "noisy", spy)
     monkeypatch.setattr(private_model, "noisy", spy)
-    TableSynthesiser(student="id", epsilon=4).fit(terms)
+    TableSynthesiser(student="id", epsilon=4, random_state=0).fit(terms)
     # The exact delta of the composed Gaussian mechanisms at this epsilon (Balle and Wang).
     mu = np.sqrt(sum(costs))
     assert 1e-9 < norm.cdf(mu / 2 - 4 / mu) - np.exp(4) * norm.cdf(-mu / 2 - 4 / mu) <= 0.5e-7
@@ -227,7 +228,7 @@ def test_awkward_columns_are_copied(epsilon):
     table = pd.DataFrame(
         {"same": 1, "none": np.nan, "name": [f"n{at}" for at in range(60)], "lone": [4.0] + [None] * 59}
     )
-    copy = TableSynthesiser(epsilon=epsilon).fit(table).sample(30)
+    copy = TableSynthesiser(epsilon=epsilon, random_state=0).fit(table).sample(30)
     assert copy.shape == (30, 4)
     assert copy[["none", "lone"]].isna().all(axis=None)
     assert set(copy["name"].dropna()) <= {"(other)"}

@@ -14,7 +14,7 @@ from campusgate.analyses.values import Unestimable
 from campusgate.config.analysis import Analysis
 from campusgate.config.formula import FormulaVariable
 from campusgate.gates.findings.equity import share
-from campusgate.gates.findings.figures import MEAN_SHIFT, SIZE_SHIFT, Estimate, Figure, mean_shift
+from campusgate.gates.findings.figures import MEAN_SHIFT, SIZE_SHIFT, Estimate, Figure, rate_shift
 from campusgate.gates.findings.reading import Sides
 from campusgate.gates.findings.secrecy import Absences, Secrecy
 from campusgate.warehouse import sql
@@ -93,12 +93,13 @@ class _Runner:
             for name, statistic in analysis.statistics:
                 deviation = self.real[self.columns[name]].std()
                 if found := self._statistic(row, name, statistic, deviation):
+                    is_rate = statistic == "rate"
                     yield Figure(
                         subject=f"the {statistic} of {name} among {_students_with(named)}",
-                        unit="rate" if statistic == "rate" else "number",
+                        unit="rate" if is_rate else "number",
                         real=found,
                         released=self._statistic(shown, name, statistic, deviation),
-                        matters=mean_shift(deviation, statistic == "rate"),
+                        matters=rate_shift(found.value, found.students, k) if is_rate else MEAN_SHIFT * deviation,
                         measured=(self.columns[name],),
                         **common,
                     )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from campusgate.analyses.tables import MISSING
 from campusgate.config.hierarchy import ANY
-from campusgate.gates.findings.figures import SIZE_SHIFT, Estimate, Figure, mean_shift
+from campusgate.gates.findings.figures import MEAN_SHIFT, SIZE_SHIFT, Estimate, Figure, rate_shift
 from campusgate.gates.findings.reading import ComparedValues, Sides
 from campusgate.gates.findings.secrecy import Secrecy
 from campusgate.leakage.groups import MOST_VALUES
@@ -43,7 +43,7 @@ def overall_figures(sides: Sides, measures: list[ComparedValues], secrecy: Secre
                 unit="rate" if measure.is_rate else "number",
                 real=found,
                 released=_mean(_own_means(measure.released, sides.released_students), secrecy.k),
-                matters=mean_shift(measure.real.std(), measure.is_rate),
+                matters=_least_shift(measure, found.students, secrecy.k),
                 columns=(measure.column,),
                 measured=(measure.column,),
                 real_is_secret=absences.are_few([""]),
@@ -90,13 +90,18 @@ def group_figures(
                     unit="points" if measure.is_rate else "number",
                     real=gap,
                     released=_gap(measure.released, released_members, sides.released_students, k),
-                    matters=mean_shift(measure.real.std(), measure.is_rate),
+                    matters=_least_shift(measure, gap.students, k),
                     columns=(attribute, measure.column),
                     measured=(measure.column,),
                     is_contrast=True,
                     real_is_secret=absences.are_few([group]) or absences.are_few(rest),
                     same_students=not absences.any([group, *rest]),
                 )
+
+
+def _least_shift(measure: ComparedValues, students: int, k: int) -> float:
+    """The least difference that matters in the measure's mean among so many students."""
+    return rate_shift(measure.real.mean(), students, k) if measure.is_rate else MEAN_SHIFT * measure.real.std()
 
 
 def _groups(sides: Sides, attribute: str) -> tuple[pd.Series, pd.Series]:

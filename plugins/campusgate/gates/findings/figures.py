@@ -14,7 +14,7 @@ INTERVAL = 1.96  # standard errors on each side of a 95% interval
 # The least differences that matter.
 RATE_SHIFT = 0.02
 MEAN_SHIFT = 0.05  # of the column's standard deviation
-SIZE_SHIFT = 0.10  # of the group's size
+SIZE_SHIFT = 0.10  # of the group's size, and of a rate that is rare
 
 Unit = Literal["share", "rate", "points", "number", "ratio"]  # A ratio is held as its logarithm.
 
@@ -62,9 +62,13 @@ class Figure:
     change: Change | None = None
 
 
-def mean_shift(deviation: float, is_rate: bool) -> float:
-    """The least difference that matters in a column with this standard deviation."""
-    return RATE_SHIFT if is_rate else MEAN_SHIFT * deviation
+def rate_shift(rate: float, students: int, k: int) -> float:
+    """The least difference that matters in a rate among so many students.
+
+    Two points are little beside 50%, and two thirds of 3%. So those who have the rarer result are judged as a group's
+    size is: by a tenth of them, and by k students.
+    """
+    return min(RATE_SHIFT, max(SIZE_SHIFT * min(rate, 1 - rate), k / students))
 
 
 def judge(figure: Figure, sides: Sides, comparisons: int, k: int) -> Change | None:

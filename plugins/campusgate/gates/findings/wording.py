@@ -5,17 +5,19 @@ import math
 from campusgate.gates.findings.figures import INTERVAL, Estimate, Figure
 
 LARGEST_LOGARITHM = 50
+POINT = 0.01
 
 
 def value_of(figure: Figure, value: float) -> str:
     """A value in the figure's unit, to about one part in a hundred of its column's range."""
     if figure.unit == "share":
         return f"{min(max(value, 0), 1):.1%}"
+    tenths = int(figure.matters < POINT)  # Two rates that differ by enough to matter must not read the same.
     if figure.unit == "rate":
-        return f"{min(max(value, 0), 1):.0%}"
+        return f"{min(max(value, 0), 1):.{tenths}%}"
     if figure.unit == "points":
-        points = round(100 * value)
-        return f"{points:+d} point{'s' * (abs(points) != 1)}" if points else "0 points"
+        points = round(100 * float(value), tenths)
+        return f"{points:+g} point{'s' * (abs(points) != 1)}" if points else "0 points"
     # The least difference that matters is a twentieth of a standard deviation.
     decimals = min(max(-math.floor(math.log10(figure.matters or 1)), 0), 8)
     if figure.unit == "ratio":
