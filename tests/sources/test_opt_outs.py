@@ -1,6 +1,7 @@
 """An opt-out finds its student by any id that the exports give."""
 
 import hashlib
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -185,13 +186,83 @@ def test_a_release_that_was_built_before_an_id_was_known_does_not_leave(institut
     (institution.folder / "out.csv").write_text("student_id\nS00001\ns2@uni.example\n")
     institution.set_policy(opt_outs=str(institution.folder / "out.csv"), protect=[])
     with monkeypatch.context() as earlier:
-        earlier.setattr(aliases, "_id_columns", lambda *arguments: [])
+        earlier.setattr(aliases, "id_columns", lambda *arguments: [])
         release = institution.run(sources, BY_TOWN)
         institution.approve(release)
     assert "has opted out" in releases.status_of(release).why
     with monkeypatch.context() as earlier:
-        earlier.setattr("campusgate.sources.formats.revisions_of", lambda sources: {"table": 2})
+        earlier.setattr("campusgate.sources.formats.revisions_of", lambda sources: {"table": 1})
         assert "read by an earlier version" in releases.status_of(release).why
     with pytest.raises(Refused, match="has opted out"):
         releases.publish(release)
     assert institution.delivered() == []
+
+
+def table_of(table, **settings):
+    return {"format": "table", "table": table, **settings}
+
+
+@pytest.mark.parametrize(
+    ("source", "header", "row"),
+    [
+        (table_of("students", ignore=["Contact"]), "student_id,Contact", "{id},{other}"),
+        (table_of("enrollments", ignore=["Contact"]), "student_id,course,Contact", "{id},BIO1,{other}"),
+        (table_of("activity", ignore=["Contact"]), "student_id,day,Contact", "{id},3,{other}"),
+        (table_of("activity"), "student_id,day,Contact", "{id},3,{other}"),
+        (table_of("students", columns={"student_id": "Card"}), "Card,student_id", "{id},{other}"),
+        ({"format": "pdp"}, "Student GUID,Cohort,Contact", "{id},2020-21,{other}"),
+        ({"format": "canvas_gradebook"}, "Student,ID,Final Score,Contact", "Lee,{id},70,{other}"),
+        ({"format": "moodle_grades"}, "ID number,Course total (Real),Contact", "{id},70,{other}"),
+        (
+            {"format": "moodle_log_table"},
+            "userid,courseid,eventname,timecreated,Contact",
+            "{id},5,viewed,1727769600,{other}",
+        ),
+    ],
+)
+def test_an_id_in_a_column_that_is_not_loaded(exports, source, header, row):
+    rows = [row.format(id=100 + n, other=f"ann.{letter}") for n, letter in enumerate("abcdef")]
+    exports.write("export.csv", "\n".join([header, *rows]) + "\n")
+    exports.load(source | {"path": "export.csv"})
+    assert remaining(exports, "Ann.B", "BIO1", "70", "5") == ["100", "102", "103", "104", "105"]
+
+
+def test_an_unread_id_follows_a_mapping_and_is_stored_only_as_a_hash(exports):
+    exports.write("people.csv", "student_id,SSN,Password\n1,078-05-1120,hunter2\n2,219-09-9999,swordfish1\n")
+    exports.write("ids.csv", "own,shared\n1,A\n2,B\n")
+    mapping = {"path": "ids.csv", "from": "own", "to": "shared"}
+    exports.load(table_of("students", path="people.csv", ignore=["SSN", "Password"], ids=mapping))
+    assert remaining(exports, "078051120", "swordfish1") == ["B"]
+    for file in exports.workspace.home.rglob("*.parquet"):
+        assert not re.search("078-?05-?1120", pd.read_parquet(file).to_csv())
+
+
+def test_canvas_addresses_and_a_oneroster_extension(exports):
+    exports.write(
+        "canvas/enrollments.tsv",
+        "key.id\tvalue.user_id\tvalue.course_id\tvalue.type\n1\t1\t5\tStudentEnrollment\n2\t2\t5\tStudentEnrollment\n",
+    )
+    exports.write(
+        "canvas/communication_channels.tsv",
+        "key.id\tvalue.user_id\tvalue.path\tvalue.path_type\n9\t1\tann@home.example\temail\n",
+    )
+    exports.load({"format": "canvas_data", "path": "canvas/*.tsv"})
+    assert remaining(exports, "ann@home.example") == ["2"]
+    write_roster(exports)
+    exports.write("roster/users.csv", "sourcedId,role,metadata.stateId\na,student,7001\nb,student,7002\n")
+    exports.load(ONEROSTER)
+    assert remaining(exports, "7001") == ["b"]
+
+
+def test_an_ignored_address_finds_a_leaver_in_the_last_edition_and_in_the_audit(institution, sources):
+    sources[0]["ignore"] = ["email"]
+    (institution.folder / "out.csv").write_text("student_id\nS00001\ns2@uni.example\n")
+    institution.set_policy(opt_outs=str(institution.folder / "out.csv"), protect=[])
+    first = institution.run(sources, BY_TOWN)
+    assert len(first.candidate.read("records")) == 58
+    institution.publish(first)
+    assert len(releases.audit(institution.workspace, student="s4@uni.example").disclosures) == 1
+    institution.sources(students=pd.read_csv(sources[0]["path"]).drop(index=4))
+    (institution.folder / "out.csv").write_text("student_id\nS00001\ns2@uni.example\ns4@uni.example\n")
+    _, sent = institution.run(sources, BY_TOWN).candidate.read_linked("records")
+    assert len(sent) == 48 and "S00004" not in set(sent)

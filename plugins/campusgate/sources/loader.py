@@ -11,11 +11,13 @@ from campusgate.sources import times, tracing
 from campusgate.sources.reader import Export, File, ReadOptions, open_export, readable
 from campusgate.sources.repeats import may_repeat
 from campusgate.sources.staged_files import NOTED, StagedContents, StagedTable, summarise, table_file
+from campusgate.sources.unread_ids import UNREAD_IDS, save_unread_ids
 from campusgate.warehouse import sql
 from campusgate.warehouse.row_status import RowStatus
 from campusgate.warehouse.schema import NO, NO_NUMBER, TABLES, UNNAMED, YES, TableSchema
 from campusgate.warehouse.snapshot import BOOKKEEPING, Load
 from campusgate.warehouse.writing import save
+from campusgate.workspace import Workspace
 
 EXPECTED = {"DOUBLE": "a number", "INTEGER": "a whole number", "BOOLEAN": "yes or no", "TIMESTAMP": "a date and time"}
 LONGEST_REJECT = 9000  # DuckDB keeps only the start of a longer one
@@ -25,8 +27,11 @@ ALIAS_SEPARATOR = "chr(31)"
 class Loader:
     """What a format's `read` is given: `open` a file, then `load` its rows into a table."""
 
-    def __init__(self, connection: sql.Connection, source: Source, files: Sequence[File], folder: Path) -> None:
+    def __init__(
+        self, connection: sql.Connection, workspace: Workspace, source: Source, files: Sequence[File], folder: Path
+    ) -> None:
         self.connection = connection
+        self.workspace = workspace
         self.source = source
         self.files = files
         self.file = files[0]  # most formats are read one file at a time
@@ -119,6 +124,17 @@ class Loader:
         staged_table.lineage = tracing.trace(self.connection, self.source, export, table, completed)
         staged_table.lineage.emptied = self._emptied.get(export.path, [])
         self.contents.pieces.append(staged_table)
+        # An LMS's log has ids of sessions and the like, so its format says which columns are worth a second reading.
+        if "student_id" in completed and table != "activity" and "numbered" not in self.contents.marks:
+            read = tracing.headers_in(" ".join(completed.values()), export)
+            self.keep_ids(export, completed["student_id"], [name for name in export.columns if name not in read])
+
+    def keep_ids(self, export: Export, student: str, headers: Sequence[str]) -> None:
+        """After `load`, let opt-outs find each row's `student`, given as SQL, by any id under these `headers`."""
+        staged_table = self.contents.pieces[-1]
+        path = table_file(self.folder, staged_table, UNREAD_IDS)
+        if save_unread_ids(self.connection, self.workspace, export, student, headers, path):
+            staged_table.notes.append(UNREAD_IDS)
 
     def pass_over(self, export: Export, rule: str) -> None:
         """Count the rows of a file that nothing needs."""

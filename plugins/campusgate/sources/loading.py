@@ -115,7 +115,7 @@ def stage_files(
 
     def fill(connection: sql.Connection, folder: Path) -> StagedContents:
         log.info("Loading %s", files[0] if len(files) == 1 else files[0].place.parent)
-        loader = Loader(connection, source, files, folder)
+        loader = Loader(connection, workspace, source, files, folder)
         try:
             format_of(source).read(loader)
         finally:

@@ -38,7 +38,7 @@ class StagedTable(BaseModel):
     days: tuple[int, int] | None = None  # the first and last, of activity without times
     unnamed: bool = False  # some rows name no course
     repeats: bool = False  # some event's id occurs twice
-    notes: list[str] = Field(default_factory=list)  # which of NOTED it has values of
+    notes: list[str] = Field(default_factory=list)  # the kinds of its further files, such as those of NOTED
     lineage: ExportLineage | None = None  # none in activity that was kept from before lineage was recorded
 
 

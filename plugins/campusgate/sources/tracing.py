@@ -23,7 +23,7 @@ def trace(
     public = {name: value for name, value in columns.items() if name not in BOOKKEEPING}
     lineage = ExportLineage(
         table=table,
-        columns={name: ColumnLineage(headers=_headers_in(value, export)) for name, value in public.items()},
+        columns={name: ColumnLineage(headers=headers_in(value, export)) for name, value in public.items()},
         displaced=_displaced(source, export),
     )
     if public and (headers := _worth_comparing(lineage)):
@@ -46,7 +46,8 @@ def emptied_headers(connection: sql.Connection, source: Source, file: File, read
     return [header for header, emptied in zip(export.columns, found, strict=True) if emptied]
 
 
-def _headers_in(expression: str, export: Export) -> list[str]:
+def headers_in(expression: str, export: Export) -> list[str]:
+    """The export's headers that an SQL expression reads."""
     named = (quoted.replace('""', '"') for quoted in HEADER_IN_SQL.findall(expression))
     return [header for header in dict.fromkeys(named) if header in export.columns]
 

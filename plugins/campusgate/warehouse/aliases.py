@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
 from campusgate.warehouse.student_ids import comparable_id_sql
+from campusgate.workspace import Workspace
 
 ROWS_SEEN = 2000
 NEARLY_ALL = 0.9  # an export may repeat a placeholder, or give a few students two logins
@@ -14,9 +15,13 @@ ID_HEADER = re.compile(
     r"\b(\w{0,8}id|ids|identifier|number|no|nr|num|matric\w*|login|logon|user ?name|e ?mail|mail|ssn|upn|eppn)\b"
 )
 # The ids of these can be as unique as a student's, and could be taken for another student's.
-NOT_OF_STUDENTS = re.compile(r"\b(row|line|record|course|class|section|enrol\w*|term|transaction|paid|aid|of)\b")
-# An address, or letters with digits. No figure looks like that, so a chance match with an opt-out is unlikely.
-ID_SHAPE = r"\S+@\S+|\S*(\pL\S*\d|\d\S*\pL)\S*"
+NOT_OF_STUDENTS = re.compile(
+    r"\b(row|line|record|course|class|section|enrol\w*|term|transaction|event|session|paid|aid|of)\b"
+)
+# An address, letters with digits, or a login such as `ann.lee`. No figure or name looks like that, so a chance match
+# with an opt-out is unlikely.
+ID_SHAPE = r"\S+@\S+|\S*(\pL\S*\d|\d\S*\pL)\S*|\p{Ll}[\p{Ll}._-]+"
+HASHED = "hashed:"  # begins an alias of which only a keyed hash is kept
 
 
 def all_aliases(connection: sql.Connection, recorded: str, tables: Mapping[str, str]) -> str:
@@ -28,28 +33,37 @@ def all_aliases(connection: sql.Connection, recorded: str, tables: Mapping[str, 
     selects = [f"SELECT student_id, alias FROM {recorded}"]
     for table, relation in tables.items():
         if "student_id" in TABLES[table].key and table != "activity":
-            for column in map(sql.name, _id_columns(connection, table, relation)):
+            further = [column for column in sql.columns_of(connection, relation) if column not in TABLES[table].types]
+            for column in map(sql.name, id_columns(connection, relation, further)):
                 selects.append(f"SELECT student_id, {column}::VARCHAR FROM {relation} WHERE {column} IS NOT NULL")
     return f"({' UNION '.join(selects)})"
 
 
-def named_by(ids: Collection[str], aliases: str) -> str:
-    """SQL for each of `ids` (`listed`) beside the `student_id` of each student whom it names, however it is spelled."""
+def hashed_alias(id: str, workspace: Workspace) -> str:
+    """SQL for the form in which an id is kept if its column is not loaded. `id` is SQL for it, as text."""
+    key = workspace.derive("aliases").hex()
+    return f"'{HASHED}' || left(sha256('{key}' || {comparable_id_sql(id)}), 32)"
+
+
+def spellings_of(ids: Collection[str], workspace: Workspace) -> str:
+    """SQL for each of `ids` (`listed`) beside each `spelling` that it may have as a comparable alias."""
     listed = f"unnest([{sql.texts(ids)}]::VARCHAR[]) AS given(listed)"
     # xAPI may know a student by the hash of their address alone.
-    spellings = "[listed, sha1('mailto:' || lower(listed))]"
-    return f"""(
-        SELECT listed, student_id
-        FROM (SELECT listed, unnest({spellings}) AS spelling FROM {listed})
-        JOIN {aliases} ON {comparable_id_sql("spelling")} = {comparable_id_sql("alias")}
-    )"""
+    forms = f"[listed, sha1('mailto:' || lower(listed)), {hashed_alias('listed', workspace)}]"
+    spelled = comparable_id_sql("form")
+    return f"(SELECT listed, {spelled} AS spelling FROM (SELECT listed, unnest({forms}) AS form FROM {listed}))"
 
 
-def _id_columns(connection: sql.Connection, table: str, relation: str) -> list[str]:
-    """The further columns that give each student one value of their own, and are headed or shaped as ids are."""
-    further = [column for column in sql.columns_of(connection, relation) if column not in TABLES[table].types]
-    found = _which_are_ids(connection, relation, further)
-    for column in further:
+def named_by(ids: Collection[str], aliases: str, workspace: Workspace) -> str:
+    """SQL for each of `ids` (`listed`) beside the `student_id` of each student whom it names, however it is spelled."""
+    same = f"spelling = {comparable_id_sql('alias')}"
+    return f"(SELECT listed, student_id FROM {spellings_of(ids, workspace)} JOIN {aliases} ON {same})"
+
+
+def id_columns(connection: sql.Connection, relation: str, columns: list[str]) -> list[str]:
+    """Those of `columns` that give each `student_id` one value of their own, and are headed or shaped as ids are."""
+    found = _which_are_ids(connection, relation, columns)
+    for column in columns:
         # A newer kind of id may be empty in all the first rows.
         if column not in found and _is_headed_as_id(column):
             found |= _which_are_ids(connection, f"(FROM {relation} WHERE {sql.name(column)} IS NOT NULL)", [column])

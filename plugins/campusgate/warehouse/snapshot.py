@@ -19,6 +19,7 @@ SNAPSHOT_FORMAT = 1
 MANIFEST = "manifest.json"
 QUARANTINE = "quarantine.csv"
 ALIASES = "aliases.parquet"  # every other id by which the exports know a student
+HASHED_ALIASES = "hashed_aliases.parquet"  # the same for ids in columns that are not loaded, if there are any
 BOOKKEEPING = (
     "_fate",  # the row status, which is NULL for a row that was loaded
     "_raw",
@@ -141,7 +142,7 @@ class Snapshot:
         relations["activity"] = self._activity()
         with sql.connect(spill_in=self.workspace.folder("scratch")) as connection:
             nobody = "(SELECT NULL::VARCHAR AS listed, NULL::VARCHAR AS student_id WHERE false)"
-            found = named_by(without_students, self.aliases(connection)) if without_students else nobody
+            found = named_by(without_students, self.aliases(connection), self.workspace) if without_students else nobody
             connection.execute(f"CREATE TABLE opt_outs_found AS FROM {found}")
             connection.execute("CREATE TABLE left_out AS SELECT DISTINCT student_id AS id FROM opt_outs_found")
             for table, relation in relations.items():
@@ -151,7 +152,9 @@ class Snapshot:
 
     def aliases(self, connection: sql.Connection) -> str:
         """SQL for every id (`alias`) by which the exports know each `student_id`, that id included."""
-        return all_aliases(connection, sql.parquet([self.folder / ALIASES]), self._tables())
+        hashed = self.folder / HASHED_ALIASES
+        recorded = sql.parquet([self.folder / ALIASES, *([hashed] if hashed.exists() else [])])
+        return all_aliases(connection, recorded, self._tables())
 
     def _tables(self) -> dict[str, str]:
         """A snapshot that was made before a table existed has no file for it, and so no rows."""

@@ -52,12 +52,12 @@ def count_students(release: Release) -> int:
 def including(student: str, records: list[Record], workspace: Workspace) -> list[Record]:
     """The releases that may have left and drew on this student, however a spreadsheet has respelled the id."""
     from campusgate.warehouse import sql
-    from campusgate.warehouse.student_ids import comparable_id_sql
+    from campusgate.warehouse.aliases import spellings_of
 
     with sql.connect() as connection:
-        id = sql.scalar(connection, f"SELECT {comparable_id_sql(sql.text(student))}")
+        ids = sql.scalar(connection, f"SELECT list(spelling) FROM {spellings_of([student], workspace)}")
     left = [(Release(record.id, workspace), record) for record in records if record.may_have_left]
-    return [record for release, record in left if _hasher(release)(id) in read_included(release, record)]
+    return [record for release, record in left if set(map(_hasher(release), ids)) & set(read_included(release, record))]
 
 
 def is_in_exports(student: str, workspace: Workspace) -> bool:
@@ -70,7 +70,7 @@ def is_in_exports(student: str, workspace: Workspace) -> bool:
     with sql.connect(spill_in=workspace.folder("scratch")) as connection:
         for manifest in sorted(manifests, key=lambda path: -path.stat().st_mtime):
             aliases = Snapshot(workspace, manifest.parent.name).aliases(connection)
-            if sql.scalar(connection, f"SELECT EXISTS (FROM {named_by([student], aliases)})"):
+            if sql.scalar(connection, f"SELECT EXISTS (FROM {named_by([student], aliases, workspace)})"):
                 return True
     return False
 

@@ -31,6 +31,7 @@ USED: dict[str, tuple[str, list[str]]] = {
         "user_id sis_user_id unique_id integration_id workflow_state",
         ["user_id unique_id", "user_id sis_user_id"],
     ),
+    "communication_channels": ("user_id path", ["user_id path_type"]),
     "users": ("merged_into_user_id", ["sortable_name", "merged_into_user_id"]),
     "courses": ("course_code enrollment_term_id workflow_state", ["course_code"]),
     "enrollment_terms": ("sis_source_id term_code name workflow_state", ["term_code"]),
@@ -134,7 +135,8 @@ def combine(stage: Stage, loaded: LoadedSource) -> None:
     # First, since an opt-out may name a login that has since been changed or deleted.
     logins = _or_empty(stage, "pseudonyms")
     others = f"SELECT user_id AS student_id, unnest([sis_user_id, unique_id, integration_id]) AS alias FROM {logins}"
-    stage.add("aliases", f"FROM ({others}) WHERE alias IS NOT NULL")
+    addresses = f"SELECT user_id, path FROM {_or_empty(stage, 'communication_channels')}"
+    stage.add("aliases", f"FROM ({others} UNION ALL {addresses}) WHERE alias IS NOT NULL")
     for table in (f"canvas_{name}" for name in USED):
         stage.keep_first(table, "replaced by a later version", "id", "try_cast(changed AS TIMESTAMP) DESC NULLS LAST")
     courses = _or_empty(stage, "courses")
@@ -237,4 +239,4 @@ def _note_gaps(stage: Stage, loaded: LoadedSource) -> None:
             stage.doubts.append(f"No Canvas export covers the days between {end:%Y-%m-%d} and {start:%Y-%m-%d}.")
 
 
-FORMAT = Format("Canvas Data 2", read, combine, signs=(("key.id",), ("key", "value")), accumulates=True, revision=3)
+FORMAT = Format("Canvas Data 2", read, combine, signs=(("key.id",), ("key", "value")), accumulates=True, revision=4)

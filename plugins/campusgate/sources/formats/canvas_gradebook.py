@@ -98,7 +98,7 @@ FORMAT = Format(
     read,
     combine,
     signs=(("ID", "SIS Login ID", "Section"), ("Student", "ID", "Section")),
-    revision=2,
+    revision=3,
     combine_revision=2,
     as_table=as_table,
 )

@@ -50,5 +50,6 @@ FORMAT = Format(
     read,
     combine,
     signs=(("Last downloaded from this course",), ("Course total (Real)",), ("Course total (Percentage)",)),
+    revision=2,
     combine_revision=2,
 )

@@ -6,6 +6,10 @@ from campusgate.sources.loader import Loader
 from campusgate.warehouse import sql
 
 MODULE_CONTEXT = 70
+OWN_COLUMNS = (
+    "id eventname component action target objecttable objectid crud edulevel contextid contextlevel contextinstanceid "
+    "userid courseid relateduserid anonymous other timecreated origin ip realuserid"
+)
 # What only a teacher or an administrator can do. `edulevel` will not serve: grading a quiz is logged as the student's.
 TEACHING = [
     *(f"course_{what}_{how}" for what in ("module", "section") for how in ("created", "updated", "deleted")),
@@ -46,6 +50,9 @@ def read(loader: Loader) -> None:
         },
         clock="unix",
     )
+    # A dump may have been joined to the table of users.
+    own = set(map(export.find, OWN_COLUMNS.split()))
+    loader.keep_ids(export, user, [header for header in export.columns if header not in own])
 
 
 FORMAT = Format(
@@ -53,6 +60,6 @@ FORMAT = Format(
     read,
     signs=(("eventname", "userid", "timecreated"),),
     accumulates=True,
-    revision=2,
-    is_outdated=read_before(2),
+    revision=3,
+    is_outdated=read_before(3),
 )

@@ -61,6 +61,9 @@ def read(loader: Loader) -> None:
             columns = {column: export.optional(column) for column in [*USED[name], "status", "dateLastModified"]}
             columns |= {"id": id, "bulk": str(mode != "delta")}
             loader.load(export, f"roster_{name}", columns, faults={"sourcedId is empty": f"{id} IS NULL"}, types=TYPES)
+            if name == "users":
+                extensions = [header for header in export.columns if header.casefold().startswith("metadata")]
+                loader.keep_ids(export, id, extensions)
 
 
 def combine(stage: Stage, loaded: LoadedSource) -> None:
@@ -223,6 +226,6 @@ FORMAT = Format(
     combine,
     signs=(("propertyName", "value"), ("sourcedId", "dateLastModified")),
     together=["manifest", *USED],
-    revision=3,
+    revision=4,
     combine_revision=2,
 )

@@ -155,7 +155,7 @@ FORMAT = Format(
     combine,
     signs=(("Cohort", "Cohort Term", "Institution ID"),),
     grades="pdp",
-    revision=2,
+    revision=3,
     combine_revision=2,
     as_table=as_table,
 )

@@ -1,5 +1,7 @@
 """The rows of a query, which `sources.databases` fetches, are mapped as a plain table's are."""
 
-from campusgate.sources.formats import Format, table
+from dataclasses import replace
 
-FORMAT = Format("A query on a database", table.read, immutable=True)
+from campusgate.sources.formats import table
+
+FORMAT = replace(table.FORMAT, title="A query on a database")

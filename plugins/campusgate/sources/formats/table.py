@@ -1,10 +1,11 @@
 """Any table whose columns the spec maps onto a canonical one."""
 
 from campusgate.errors import BadInput
-from campusgate.sources.formats import Format
+from campusgate.sources.formats import Format, read_before
 from campusgate.sources.loader import Loader
 from campusgate.sources.people import OFTEN, find_people
 from campusgate.sources.reader import Export, readable
+from campusgate.sources.tracing import headers_in
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
 
@@ -34,6 +35,16 @@ def read(loader: Loader) -> None:
     if source.table == "students" and (source.one_row_per_student or source.ignore):
         _refuse_hidden_repeats(loader, export, numbered)
     loader.load(export, source.table, columns)
+    if source.table == "activity":
+        _keep_ids_of_a_log(loader, export, columns)
+
+
+def _keep_ids_of_a_log(loader: Loader, export: Export, columns: dict[str, str]) -> None:
+    """A snapshot's activity is too long to search for ids, so its further columns count as unread."""
+    own = [*TABLES["activity"].types, "_event"]
+    canonical = {found: cell for name, cell in columns.items() if (found := sql.find_column(name, own))}
+    read = headers_in(" ".join(canonical.values()), export)
+    loader.keep_ids(export, canonical["student_id"], [header for header in export.columns if header not in read])
 
 
 def _refuse_hidden_repeats(loader: Loader, export: Export, numbered: bool) -> None:
@@ -55,4 +66,4 @@ def _refuse_hidden_repeats(loader: Loader, export: Export, numbered: bool) -> No
         )
 
 
-FORMAT = Format("A plain table", read, immutable=True)
+FORMAT = Format("A plain table", read, immutable=True, revision=2, is_outdated=read_before(2))

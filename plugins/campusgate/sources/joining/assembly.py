@@ -18,8 +18,9 @@ from campusgate.sources.missing_numbers import empty_missing_numbers
 from campusgate.sources.spellings import unify_spellings
 from campusgate.sources.staged_files import StagedFile, StagedTable, share
 from campusgate.warehouse import sql
+from campusgate.warehouse.aliases import HASHED
 from campusgate.warehouse.schema import TABLES
-from campusgate.warehouse.snapshot import ALIASES, BOOKKEEPING, QUARANTINE, Activity, Manifest
+from campusgate.warehouse.snapshot import ALIASES, BOOKKEEPING, HASHED_ALIASES, QUARANTINE, Activity, Manifest
 from campusgate.warehouse.writing import save
 from campusgate.workspace import Workspace
 
@@ -52,9 +53,7 @@ def assemble(
     rows["activity"] = (
         sql.scalar(connection, f"SELECT sum(_rows::BIGINT) FROM {whole.or_empty('activity', '_rows')}") or 0
     )
-    known = f"SELECT student_id, student_id AS alias FROM {whole.values('student_id')}"
-    others = f"FROM {whole.or_empty('aliases', 'student_id', 'alias')} WHERE alias <> ''"
-    save(connection, f"{known} UNION {others}", folder / ALIASES)
+    _write_aliases(whole, folder)
     return Manifest(
         created=datetime.now(UTC),
         inputs=_inputs(loaded),
@@ -79,7 +78,7 @@ def _staged(connection: sql.Connection, number: int, loaded: LoadedSource, accou
     stage.doubts += loaded.doubts
     if source.ids:
         identities.read_mapping(stage, source.ids)
-    identities.gather_aliases(stage)
+    identities.gather_aliases(stage, loaded)
     identities.skip_declared_staff(stage, source)
     format.combine(stage, loaded)
     identities.skip_declared_staff(stage, source)
@@ -148,6 +147,15 @@ def _write_table(whole: Stage, table: str, folder: Path) -> int:
     shape = TABLES[table]
     rows = f"{shape.empty} UNION ALL BY NAME ({merged(whole, table)})" if table in whole else shape.empty
     return save(whole.connection, f"FROM ({rows}) ORDER BY {sql.names(shape.key)}", folder / f"{table}.parquet")
+
+
+def _write_aliases(whole: Stage, folder: Path) -> None:
+    known = f"SELECT student_id, student_id AS alias FROM {whole.values('student_id')}"
+    others = f"SELECT DISTINCT student_id, alias FROM {whole.or_empty('aliases', 'student_id', 'alias')}"
+    is_hashed = f"starts_with(alias, '{HASHED}')"
+    save(whole.connection, f"{known} UNION {others} WHERE alias <> '' AND NOT {is_hashed}", folder / ALIASES)
+    if sql.scalar(whole.connection, f"SELECT EXISTS ({others} WHERE {is_hashed})"):
+        save(whole.connection, f"{others} WHERE {is_hashed}", folder / HASHED_ALIASES)
 
 
 def _write_activity(whole: Stage, number: int, loaded: LoadedSource, folder: Path) -> Activity:

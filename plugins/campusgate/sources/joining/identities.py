@@ -6,8 +6,10 @@ from campusgate.config import Source
 from campusgate.config.source import IdMapping
 from campusgate.errors import BadInput
 from campusgate.sources.joining.staging import Stage
+from campusgate.sources.loaded_source import LoadedSource
 from campusgate.sources.loader import ALIAS_SEPARATOR
 from campusgate.sources.reader import ReadOptions, read_whole
+from campusgate.sources.unread_ids import UNREAD_IDS
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import STUDENT_TABLES, UNNAMED
 from campusgate.warehouse.snapshot import BOOKKEEPING, Match
@@ -30,11 +32,19 @@ def read_mapping(stage: Stage, ids: IdMapping) -> None:
         raise BadInput(f"{ids.path}: {twice:,} rows give a further {ids.shared!r} for one {ids.own!r}. Keep one each.")
 
 
-def gather_aliases(stage: Stage) -> None:
-    """Collect the other ids that rows carry into the table `aliases`."""
+def gather_aliases(stage: Stage, loaded: LoadedSource) -> None:
+    """Collect the other ids that rows carry, and those of their unread columns, into the table `aliases`."""
     for table in set(stage.having("_aliases")) & set(stage.having("student_id")):
         split = f"unnest(string_split(_aliases, {ALIAS_SEPARATOR}))"
         stage.add("aliases", f"SELECT DISTINCT student_id, {split} AS alias FROM {stage[table]}")
+    unread = [
+        staged.file(staged_table, UNREAD_IDS)
+        for staged in loaded.staged_files
+        for staged_table in staged.contents.pieces
+        if UNREAD_IDS in staged_table.notes
+    ]
+    if unread:
+        stage.add("aliases", f"SELECT DISTINCT student_id, alias FROM {sql.parquet(unread)}")
 
 
 def apply_mapping(stage: Stage, source: Source) -> None:

@@ -4,13 +4,13 @@ Such a student may opt out by an e-mail address that only an earlier export had.
 every id of its students.
 """
 
-import hashlib
-
 import numpy as np
 import pandas as pd
 
 from campusgate.gates.context import ReleaseContext
-from campusgate.warehouse.student_ids import comparable_id_sql, comparable_ids
+from campusgate.warehouse import sql
+from campusgate.warehouse.aliases import spellings_of
+from campusgate.warehouse.student_ids import comparable_id_sql
 
 
 class KnownIds:
@@ -38,18 +38,18 @@ class KnownIds:
 
         It might if it has an id that is nobody's, and the student's other ids were never stored.
         """
-        listed = pd.Series(self.context.opt_outs, dtype="str")
-        if listed.empty:
+        if not self.context.opt_outs:
             return np.zeros(len(students), dtype=bool)
-        as_written = self._hashed(comparable_ids(listed))
-        # xAPI may know a student by the hash of their address alone.
-        mailboxes = listed.map(lambda id: hashlib.sha1(f"mailto:{id.lower()}".encode()).hexdigest())
-        as_mailbox = self._hashed(comparable_ids(mailboxes))
+        with sql.connect() as connection:
+            spelled = connection.sql(
+                f"FROM {spellings_of(self.context.opt_outs, self.context.snapshot.workspace)}"
+            ).df()
+        listed = self._hashed(spelled["spelling"])
         own_ids = self._hashed(students)
-        named = self.hashes["student"][self.hashes["alias"].isin(np.append(as_written, as_mailbox))]
-        opted_out = students.isin(named).to_numpy() | np.isin(own_ids, np.append(as_written, as_mailbox))
+        named = self.hashes["student"][self.hashes["alias"].isin(listed)]
+        opted_out = students.isin(named).to_numpy() | np.isin(own_ids, listed)
         known = np.append(self.hashes["alias"].to_numpy(), own_ids)
-        if (np.isin(as_written, known) | np.isin(as_mailbox, known)).all():
+        if spelled["listed"][np.isin(listed, known)].nunique() == spelled["listed"].nunique():
             return opted_out
         return opted_out | ~students.isin(self.hashes["student"]).to_numpy()
 
