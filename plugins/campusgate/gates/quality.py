@@ -171,9 +171,10 @@ def _drift(context: ReleaseContext, ledger: Ledger) -> tuple[str | None, list[dr
     last = max(approved, key=lambda record: record.all(Approved)[-1].seq)
     before = drift.stored_profile(context.snapshot.workspace, last.id, last.require(Built).profile)
     if before is not None:
-        return last.id, drift.changes(before, now, context.policy.sources), []
+        rules = context.policy.sources
+        return last.id, [*drift.changes(before, now, rules), *drift.repeated_rows(context.snapshot, before, rules)], []
     # The ledger's own account still serves for volume.
-    before = drift.Profile(rows=last.require(Ingested).rows, days=None, groups={})
+    before = drift.Profile(rows=last.require(Ingested).rows, groups={})
     summary = f"The counts that were kept of {last.id} are lost, so the shares of groups could not be compared with it."
     lost = Judgement("flag", summary, f"Restore `profiles/{last.id}.json` in the workspace from a backup.")
     return last.id, drift.changes(before, now, context.policy.sources), [lost]

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from campusgate.config.model import fold
 from campusgate.config.source import SourceRules
+from campusgate.quality.growth import copies_of_a_row, daily_rows, ordinary_growth
 from campusgate.quality.profile_files import has_profile, profile_path
 from campusgate.storage import read_stored, write_text
 from campusgate.warehouse import selection
@@ -25,7 +26,7 @@ class Profile(BaseModel):
 
     format: int = PROFILE_FORMAT
     rows: dict[str, int]
-    days: int | None  # that timed activity spans
+    daily: dict[str, dict[int, int]] = Field(default_factory=dict)  # rows of activity, as `daily_rows` counts them
     since: date | None = None  # the first day of accumulated activity
     groups: dict[str, dict[str, int]]  # students, by attribute and value
 
@@ -45,6 +46,7 @@ def profile_of(snapshot: Snapshot, attributes: Sequence[str], k: int, histories:
     manifest = snapshot.manifest
     with snapshot.connect() as connection:
         values = selection.attributes(connection, list({fold(name): name for name in attributes}))
+        daily = daily_rows(connection) if manifest.rows["activity"] else {}
     groups = {}
     for attribute, column in values.items():
         counts = {MISSING: manifest.rows["students"] - int(column.count()), **column.value_counts().to_dict()}
@@ -53,9 +55,8 @@ def profile_of(snapshot: Snapshot, attributes: Sequence[str], k: int, histories:
         if shown and 0 < manifest.rows["students"] - sum(shown.values()) < k:
             del shown[min(shown, key=shown.__getitem__)]
         groups[attribute] = shown
-    days = (manifest.last - manifest.first).days + 1 if manifest.first and manifest.last else None
     starts = [each.first.date() for each in manifest.activity if each.first and each.source in histories]
-    return Profile(rows=manifest.rows, days=days, since=min(starts, default=None), groups=groups)
+    return Profile(rows=manifest.rows, daily=daily, since=min(starts, default=None), groups=groups)
 
 
 def store_profile(workspace: Workspace, release: str, profile: Profile) -> None:
@@ -75,6 +76,19 @@ def changes(before: Profile, now: Profile, rules: SourceRules) -> list[DriftMeas
     return [*_start(before, now), *_volumes(before, now, rules.volume_drift), *_shares(before, now, rules.share_drift)]
 
 
+def repeated_rows(snapshot: Snapshot, before: Profile, rules: SourceRules) -> list[DriftMeasure]:
+    """Whether the activity since `before` repeats its rows more. A doubled week adds little to a long log's volume."""
+    if not before.daily:
+        return []
+    with snapshot.connect() as connection:
+        copies = copies_of_a_row(connection, before.daily)
+    if copies is None:
+        return []
+    then, now = (f"{1 - 1 / each:.0%}" for each in copies)
+    drifted = copies[1] > (1 + rules.volume_drift) * copies[0]
+    return [DriftMeasure("share of the latest rows of activity that repeat another", then, now, drifted)]
+
+
 def _start(before: Profile, now: Profile) -> Iterator[DriftMeasure]:
     """Accumulated activity that now begins later has lost its first days."""
     if before.since and now.since and now.since > before.since:
@@ -84,10 +98,9 @@ def _start(before: Profile, now: Profile) -> Iterator[DriftMeasure]:
 def _volumes(before: Profile, now: Profile, limit: float) -> Iterator[DriftMeasure]:
     for table, rows in now.rows.items():
         then = before.rows.get(table, 0)
-        # Activity is expected to grow with the time that it covers.
-        longer = max(now.days / before.days, 1) if table == "activity" and now.days and before.days else 1
+        growth = ordinary_growth(before.daily, now.daily, limit) if table == "activity" else 0
         if rows or then:
-            drifted = not then * (1 - limit) <= rows <= then * longer * (1 + limit)
+            drifted = not then * (1 - limit) <= rows <= then * (1 + limit) + growth
             yield DriftMeasure(f"rows of {table}", f"{then:,}", f"{rows:,}", drifted)
 
 

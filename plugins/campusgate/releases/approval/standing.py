@@ -253,5 +253,19 @@ def _changed_volumes(approved: Release, edition: Release) -> Iterator[str]:
         del before["students"]
     limit = edition.policy.sources.volume_drift
     for what, count in now.items():
-        if what in before and abs(count - before[what]) > limit * before[what]:
+        if what not in before or abs(count - before[what]) <= limit * before[what]:
+            continue
+        excess = count - (1 + limit) * before[what]
+        if not (what.startswith("rows in activity.") and 0 < excess <= _growth_of_the_log(approved, edition, limit)):
             yield f"The number of {what} has gone from {before[what]:,} to {count:,}."
+
+
+def _growth_of_the_log(approved: Release, edition: Release, limit: float) -> int:
+    """The rows of activity that the edition's exports have gained only because they cover further days."""
+    from campusgate.quality.drift import stored_profile
+    from campusgate.quality.growth import ordinary_growth
+
+    before, now = (
+        stored_profile(one.workspace, one.id, one.record.require(Built).profile) for one in (approved, edition)
+    )
+    return ordinary_growth(before.daily, now.daily, limit) if before and now else 0
