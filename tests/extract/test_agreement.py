@@ -245,3 +245,32 @@ NOTES = [f"Came in on day {number} to talk about trouble at home" for number in 
 )
 def test_an_identifier_leaves_only_if_the_agreement_lists_it(vendor, name, values, terms, verdict):
     assert with_column(vendor, name, values, **terms).verdict == verdict
+
+
+TITLES = ["Ms", "Mr"] * 60
+SURNAMES = [f"Quill{first}{second}" for first in "abcdef" for second in "abcde" for _ in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("export", "mapping", "terms", "told"),
+    [
+        ({"cohort": TITLES}, {}, {}, "`cohort` of `students` repeats gender"),
+        ({"cohort": TITLES}, {}, {"tables": {"students": ["cohort", "gender"]}}, None),
+        ({}, {"cohort": "gender"}, {"identified": True}, "repeats gender"),
+        ({"surname": SURNAMES}, {"cohort": "surname"}, {}, "(names)"),
+        ({"surname": SURNAMES}, {"cohort": "surname"}, {"identifiers": "cohort"}, "(names)"),
+        ({"surname": SURNAMES}, {"cohort": "surname"}, {"identifiers": "cohort", "identified": True}, None),
+        ({"surname": SURNAMES, "cohort": [name[::-1] for name in SURNAMES]}, {}, {}, "names of `surname`"),
+        ({}, {"cohort": "programme"}, {}, None),
+    ],
+)
+def test_another_name_hides_no_attribute_or_identifier(vendor, export, mapping, terms, told):
+    """The policy's own dataset does the renaming, so the agreement gate has nothing against it."""
+    (source,) = vendor.sources(students=vendor.exports["students"].assign(**export))
+    datasets = {"records": {"sources": [source | {"columns": mapping}]}}
+    tables = {"students": ["cohort"]}
+    vendor.agree({"datasets": datasets}, **{"tables": tables, "where": {}} | terms)
+    release = vendor.extract(spec={"dataset": "records"}, tables=tables)
+    result = release.result("identifiers")
+    assert (release.state, result.verdict) == (("blocked", "fail") if told else ("awaiting_approval", "pass"))
+    assert (told or "") in result.summary

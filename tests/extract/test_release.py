@@ -171,7 +171,7 @@ def test_reviewers_are_told_when_an_extract_would_open_an_earlier_release(vendor
     ],
 )
 def test_an_extract_tells_the_figures_that_are_made_from_its_columns(vendor, tables, figure, verdict):
-    students = invented_students(200).assign(campus=["north", "south"] * 100, exam_mark=np.arange(200) % 100)
+    students = invented_students(200).assign(campus=np.repeat(["north", "south"], 100), exam_mark=np.arange(200) // 2)
     ids = students[["student_id"]]
     terms = pd.concat([ids.assign(term=f"{year}FA", gpa=np.linspace(2, 4, 200)) for year in (2010, 2011)])
     sources = vendor.sources(students=students, student_terms=terms, degrees=ids[:120].assign(term="2011FA"))

@@ -1,6 +1,6 @@
 """Finds outgoing columns that are a protected attribute or an identifier under another name or other labels."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pandas as pd
 
@@ -20,11 +20,16 @@ NEARLY_ALL = 0.98
 class ProtectedColumns:
     """The attributes that may not leave in a case, wherever its exports have them."""
 
-    def __init__(self, context: ReleaseContext, origins: list[Origin], *, real_rows: bool) -> None:
-        """Without `real_rows` the students are invented, and may have any attribute that the spec lists by name."""
+    def __init__(
+        self, context: ReleaseContext, origins: list[Origin], *, real_rows: bool, agreed: Collection[str] = ()
+    ) -> None:
+        """Without `real_rows` the students are invented, and may have any attribute that the spec lists by name.
+
+        An attribute may also leave if one of an agreement's columns, the `agreed`, names it.
+        """
         self.context = context
         self.origins = origins
-        self.names = context.withheld
+        self.names = [name for name in context.withheld if not any(stands_for(column, name) for column in agreed)]
         if not real_rows:
             self.names = [name for name in self.names if not sql.find_column(name, context.spec.release.listed)]
         with context.connect() as connection:

@@ -1,7 +1,8 @@
-"""Does an extract hold an identifier, or free text, that its agreement does not list?"""
+"""Does an extract hold an identifier, free text or a protected attribute that its agreement does not list?"""
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 import pandas as pd
 
@@ -12,6 +13,8 @@ from campusgate.disclosure import Form
 from campusgate.gates.context import ReleaseContext
 from campusgate.gates.gate import gate
 from campusgate.gates.result import GateResult
+from campusgate.gates.shared.origins import Origin, behind, origins_of
+from campusgate.gates.shared.repeated_columns import ProtectedColumns, relabelled_identifier
 from campusgate.kinds.extract.outgoing import OutgoingTable, read_back
 from campusgate.kinds.extract.rows import agreement_of
 from campusgate.reports.blocks import Note
@@ -23,10 +26,14 @@ BATCH = 200_000  # distinct values in memory at once
 LOOKED_FOR = (
     "Every column of text was checked, by its header and by all its values, for names, e-mail and street addresses, "
     "phone numbers, national ids, IP addresses, birth dates, free text and codes that are each one student's own. "
-    "Under random codes, so was it for the exports' own ids and plain hashes of them."
+    "Under random codes, so was it for the exports' own ids and plain hashes of them. Each was also compared with the "
+    "exports' protected and identifying columns, under any name and any labels."
+)
+LIST_THE_ATTRIBUTE = (
+    "Remove a column that repeats a protected attribute, or have the agreement list that attribute under `tables`."
 )
 # With one of these, a code hides nobody.
-DIRECT = {
+DIRECT: set[str] = {
     Identifier.STUDENT_IDS,
     Identifier.HASHED_IDS,
     Identifier.EMAIL_ADDRESSES,
@@ -39,44 +46,125 @@ DIRECT = {
 def check(context: ReleaseContext) -> GateResult:
     """The verdict on every outgoing column."""
     agreement = agreement_of(context)
-    declared = context.spec.roles_under(context.policy)["identifier"]
+    origins = origins_of(context)
+    listed = [column for columns in agreement.tables.values() for column in columns]
+    protected = ProtectedColumns(context, origins, real_rows=True, agreed=listed)
     agreed = []
     unlisted = []
+    repeated = []
     with read_back(context) as (connection, tables):
         ids = None if agreement.identified else _source_ids(connection, context)
         for table in tables:
-            for column in _worth_reading(table):
-                found = _identifiers_in(connection, table, column, ids, context.smallest_group)
-                if not found and column != table.link and sql.find_column(column, declared):
-                    found = _named_by(column) or {Identifier.STUDENT_IDS}
-                outside = found - _allowed(column, agreement)
-                if outside:
-                    unlisted.append(_described(table, column, outside))
+            for name in _worth_reading(table):
+                column = _Column(context, connection, table, name, origins)
+                found = column.identifiers(ids)
+                if outside := found - _allowed(column.headers, agreement):
+                    unlisted.append(column.described(outside))
                 elif found:
-                    agreed.append(_described(table, column, found))
+                    agreed.append(column.described(found))
+                if attribute := column.repeated_attribute(protected):
+                    repeated.append(f"{column.title} repeats {attribute}, which the agreement does not list.")
+    problems = list(repeated)
+    remedies = [LIST_THE_ATTRIBUTE] if repeated else []
     if unlisted:
-        summary = f"These columns identify students in a way that the agreement does not list: {', '.join(unlisted)}."
-    elif agreed:
-        summary = f"The agreement lists every column that identifies students: {', '.join(agreed)}."
-    else:
-        beside = " besides the student ids, which the agreement allows" if agreement.identified else ""
-        summary = f"No column was found to hold names, contact details, ids or free text{beside}."
+        named = ", ".join(unlisted)
+        problems.append(f"These columns identify students in a way that the agreement does not list: {named}.")
+        remedies.append(_remedy(agreement))
+    count = len(unlisted) + len(repeated)
     return GateResult(
         name="identifiers",
-        verdict="fail" if unlisted else "pass",
-        summary=summary,
-        remedy=_remedy(agreement) if unlisted else "",
-        measure="Columns that identify, and that the agreement does not list as doing so",
-        value=len(unlisted),
-        low=len(unlisted),
-        high=len(unlisted),
+        verdict="fail" if problems else "pass",
+        summary=" ".join(problems) or _nothing_unlisted(agreement, agreed),
+        remedy=" ".join(remedies),
+        measure="Columns that identify or repeat a protected attribute, outside the agreement",
+        value=count,
+        low=count,
+        high=count,
         limit=0,
         details=[Note(text=LOOKED_FOR)],
     )
 
 
-def _described(table: OutgoingTable, column: str, kinds: set[Identifier]) -> str:
-    return f"`{column}` of `{table.name}` ({' and '.join(sorted(kinds))})"
+class _Column:
+    """One outgoing column. Its distinct pairs of a student and a value stay in DuckDB, until the next is read."""
+
+    def __init__(
+        self,
+        context: ReleaseContext,
+        connection: sql.Connection,
+        table: OutgoingTable,
+        name: str,
+        origins: list[Origin],
+    ) -> None:
+        self.context = context
+        self.connection = connection
+        self.name = name
+        self.title = f"`{name}` of `{table.name}`"
+        # A catalogue has no students, and the link is meant to tell students apart.
+        self.is_link = name == table.link
+        self.describes_students = bool(table.link) and not self.is_link
+        exported = [header for origin in behind(name, origins) for header in origin.headers]
+        self.headers = list(dict.fromkeys([name, *exported]))
+        rows = f"SELECT DISTINCT {table.link or 'NULL'} AS who, {sql.name(name)} AS cell FROM {table.relation}"
+        connection.execute(f"""
+            CREATE OR REPLACE TABLE pairs AS SELECT student_id, regexp_replace(cell::VARCHAR, '\\.0$', '') AS cell
+            FROM ({rows}) LEFT JOIN crosswalk ON who::VARCHAR = code
+        """)
+
+    def described(self, kinds: set[str]) -> str:
+        """The column in words, with these kinds of identifier."""
+        return f"{self.title} ({' and '.join(sorted(kinds))})"
+
+    def identifiers(self, ids: SourceIds | None) -> set[str]:
+        """Every kind of identifier that it holds, going by its values, its headers or its role in the dataset."""
+        found = self._in_values(ids)
+        if found or self.is_link:
+            return found
+        declared = self.context.spec.roles_under(self.context.policy)["identifier"]
+        if any(sql.find_column(header, declared) for header in self.headers):
+            return _named_by(self.name) or {Identifier.STUDENT_IDS}
+        if not self.describes_students or sql.find_column(self.name, agreement_of(self.context).identifiers):
+            return set()
+        relabelled = relabelled_identifier(self.context, self._sample["cell"], self._sample["student_id"])
+        return {relabelled} if relabelled else set()
+
+    def repeated_attribute(self, protected: ProtectedColumns) -> str | None:
+        """The protected attribute that it repeats, if any. One that leaves under its own name may imply another."""
+        attributes = self.context.spec.protected_under(self.context.policy)
+        if not self.describes_students or sql.find_column(self.name, attributes):
+            return None
+        return protected.repeated_by(self.name, self._sample["cell"], self._sample["student_id"])
+
+    @cached_property
+    def _sample(self) -> pd.DataFrame:
+        """The pairs of as many students as fit in a batch."""
+        one_in = sql.scalar(self.connection, "SELECT count(*) FROM pairs") // BATCH + 1
+        return self.connection.execute(f"FROM pairs WHERE hash(student_id) % {one_in} = 0").df().astype("str")
+
+    def _in_values(self, ids: SourceIds | None) -> set[str]:
+        """Only the distinct values come out of DuckDB, a batch at a time."""
+        filled = "pairs WHERE cell IS NOT NULL"
+        people, pairs = sql.row(self.connection, f"SELECT count(DISTINCT student_id), count(*) FROM {filled}")
+        values = self.connection.execute(f"SELECT cell, min(student_id) FROM {filled} GROUP BY 1 ORDER BY hash(cell)")
+        k = self.context.smallest_group
+        found: set[Identifier | None] = set()
+        while batch := values.fetchmany(BATCH):
+            cells = [cell for cell, _ in batch]
+            text = "\n".join(cells)
+            found |= {kind for kind, pattern in ANYWHERE.items() if pattern.search(text)}
+            if self.describes_students and not _are_fractions(cells):
+                found |= {identifying(header, cells, people, k, pairs) for header in self.headers}
+                if ids:
+                    read = pd.DataFrame(batch, columns=["cell", "student_id"], dtype="str")
+                    found.add(ids.found_in(read["cell"], read["student_id"]))
+        return {kind for kind in found if kind}
+
+
+def _nothing_unlisted(agreement: Agreement, agreed: list[str]) -> str:
+    if agreed:
+        return f"The agreement lists every column that identifies students: {', '.join(agreed)}."
+    beside = " besides the student ids, which the agreement allows" if agreement.identified else ""
+    return f"No column was found to hold names, contact details, ids or free text{beside}."
 
 
 def _remedy(agreement: Agreement) -> str:
@@ -102,46 +190,23 @@ def _source_ids(connection: sql.Connection, context: ReleaseContext) -> SourceId
     return SourceIds([id for (id,) in connection.execute(query).fetchall()])
 
 
-def _identifiers_in(
-    connection: sql.Connection, table: OutgoingTable, column: str, ids: SourceIds | None, k: int
-) -> set[Identifier]:
-    """Every kind of identifier in one column. Only its distinct values come out of DuckDB, a batch at a time."""
-    link = table.link or "NULL"
-    connection.execute(f"""
-        CREATE OR REPLACE TABLE pairs AS SELECT who, regexp_replace(cell::VARCHAR, '\\.0$', '') AS cell
-        FROM (SELECT DISTINCT {link} AS who, {sql.name(column)} AS cell FROM {table.relation}) WHERE cell IS NOT NULL
-    """)
-    people, pairs = sql.row(connection, "SELECT count(DISTINCT who), count(*) FROM pairs")
-    values = connection.execute("""
-        SELECT cell, min(student_id) AS student_id FROM pairs LEFT JOIN crosswalk ON who::VARCHAR = code
-        GROUP BY cell ORDER BY hash(cell)
-    """)
-    found: set[Identifier | None] = set()
-    while batch := values.fetchmany(BATCH):
-        cells = [cell for cell, _ in batch]
-        text = "\n".join(cells)
-        found |= {kind for kind, pattern in ANYWHERE.items() if pattern.search(text)}
-        # A catalogue has no students, and the link is meant to tell students apart.
-        if table.link and column != table.link and not _are_fractions(cells):
-            found.add(identifying(column, cells, people, k, pairs))
-            if ids:
-                read = pd.DataFrame(batch, columns=["cell", "student_id"], dtype="str")
-                found.add(ids.found_in(read["cell"], read["student_id"]))
-    return {kind for kind in found if kind}
-
-
 def _are_fractions(cells: list[str]) -> bool:
     return all(re.fullmatch(r"-?\d+(\.\d+)?(e-?\d+)?", cell) for cell in cells) and any("." in cell for cell in cells)
 
 
-def _allowed(column: str, agreement: Agreement) -> set[Identifier]:
-    """The identifiers that the agreement lists for a column. One that lists `email` has listed e-mail addresses."""
+def _allowed(headers: list[str], agreement: Agreement) -> set[str]:
+    """The identifiers that the agreement lists for a column. One that lists `email` has listed e-mail addresses.
+
+    The first of `headers` is the column's name, and the others are those that the exports gave it.
+    """
+    column = headers[0]
     if sql.find_column(column, agreement.identifiers):
-        return set(Identifier) if agreement.identified else set(Identifier) - DIRECT - _named_by(column)
+        barred = set() if agreement.identified else DIRECT.union(*map(_named_by, headers))
+        return {kind for kind in Identifier if kind not in barred}
     if not (agreement.identified and agreement.lists(column)):
         return set()
     return _named_by(column) | ({Identifier.BIRTH_DATES} if BIRTH_HEADER.search(words(column)) else set())
 
 
-def _named_by(column: str) -> set[Identifier]:
+def _named_by(column: str) -> set[str]:
     return {kind for kind, heading in HEADERS.items() if re.fullmatch(heading, words(column))}
