@@ -8,6 +8,7 @@ import pytest
 
 from campusgate import releases
 from campusgate.errors import BadInput
+from campusgate.quality.validation import findings_for
 
 FEATURES = {"kind": "features", "table": "students", "target": "passed"}
 
@@ -55,6 +56,32 @@ def test_ranges_and_references(institution, roster, table, spoil, verdict, words
     result = quality(institution, institution.sources(**tables | {table: tables[table].assign(**spoil)}))
     assert result.verdict == verdict
     assert words in result.summary
+
+
+def test_built_in_expectations_count_what_great_expectations_counts(institution, roster):
+    rows = enrolments(roster)
+    rows.loc[:6, "credits"] = "-1"
+    sources = institution.sources(
+        students=pd.concat([roster, roster.head(2), roster.head(1)]), enrollments=pd.concat([rows, rows.tail(4)])
+    )
+    release = releases.request(institution.spec(sources, FEATURES), institution.workspace)
+    releases.ingest(release)
+    twins = {
+        "students": [("expect_column_values_to_be_unique", {"column": "student_id"})],
+        "enrollments": [
+            ("expect_column_values_to_be_between", {"column": "credits", "min_value": 0}),
+            ("expect_compound_columns_to_be_unique", {"column_list": ["student_id", "term", "course"]}),
+        ],
+    }
+    suites = {institution.workspace.home / f"{table}.json": table for table in twins}
+    for path, table in suites.items():
+        path.write_text(json.dumps({"expectations": [{"type": kind, "kwargs": keys} for kind, keys in twins[table]]}))
+    unmet = [found for found in findings_for(release.context().snapshot, suites) if not found.met]
+    built_in, own = (
+        sorted((found.table, found.unexpected) for found in unmet if found.description.startswith("break") == is_own)
+        for is_own in (False, True)
+    )
+    assert built_in == own == [("enrollments", 7), ("enrollments", 8), ("students", 5)]
 
 
 def test_old_exports_fail_where_an_age_is_set(institution, roster):

@@ -2,18 +2,16 @@
 
 import gc
 import importlib
-import os
 import pkgutil
 
 from campusgate import registry
+from campusgate.releases.preloading import import_kind
 
 # Numerical libraries' thread pools do not survive a fork, so nothing here may compute.
 LIBRARIES = (
     "pandas",
     "pyarrow.dataset",
     "pyarrow.parquet",
-    "great_expectations",
-    "duckdb_engine",
     "lightgbm",
     "matplotlib.figure",
     "matplotlib.backends.backend_svg",
@@ -24,14 +22,12 @@ PACKAGES = ("airflow", "gates", "quality", "releases", "releases.asking", "sourc
 NOT_FOR_TASKS = {"executor", "logins", "pages", "plugin", "request_pages", "request_runs", "responses"}
 NOT_FOR_TASKS |= {"lineage"}  # It needs the OpenLineage provider, which is optional.
 
-os.environ["GX_ANALYTICS_ENABLED"] = "false"
 for name in LIBRARIES:
     importlib.import_module(name)
 for name in (f"campusgate.{package}" for package in PACKAGES):
     for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
         if module.name not in NOT_FOR_TASKS:
             importlib.import_module(f"{name}.{module.name}")
-for kind in registry.kinds().values():
-    for reference in (kind.build, *kind.own_gates.values()):
-        registry.resolve(reference)
+for name in registry.kinds():
+    import_kind(name)
 gc.freeze()  # Otherwise each task's first collection would walk, and so copy, all of it.

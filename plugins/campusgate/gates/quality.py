@@ -13,7 +13,8 @@ from campusgate.ledger import Ledger
 from campusgate.ledger.events import Approved, Built, Ingested, Rejected
 from campusgate.quality import drift
 from campusgate.quality.own_suites import suite_files
-from campusgate.quality.validation import ExpectationResult, findings_for
+from campusgate.quality.result import ExpectationResult
+from campusgate.quality.validation import findings_for
 from campusgate.reports.blocks import Note, students
 from campusgate.sources.formats import accumulates
 from campusgate.sources.joining.identities import label

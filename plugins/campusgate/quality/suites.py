@@ -1,10 +1,8 @@
 """What is expected of each canonical table."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
-
-from great_expectations import expectations as expect
 
 from campusgate.warehouse.schema import TABLES
 from campusgate.warehouse.snapshot import Manifest
@@ -12,66 +10,78 @@ from campusgate.warehouse.snapshot import Manifest
 LONGEST_COURSE = 3660  # days
 
 
-def suite_for(table: str, manifest: Manifest) -> Iterator[Any]:
-    """Each description completes "N rows ...". One whose severity is `warning` flags, and the others fail."""
-    key, rows = list(TABLES[table].key), manifest.rows
+@dataclass(frozen=True)
+class Expectation:
+    """That a table has no rows of some kind."""
+
+    unexpected_rows: str  # SQL from FROM onwards
+    description: str  # completes "N rows ..."
+    blocks: bool = True  # otherwise it flags
+
+
+def suite_for(table: str, manifest: Manifest) -> Iterator[Expectation]:
+    """The built-in expectations of `table`, but for those about other tables that have no rows."""
+    key, rows = TABLES[table].key, manifest.rows
     if table == "activity":
         yield from _of_activity(manifest)
-    elif table in {"degrees", "assessments"}:
-        yield from _of_degrees(manifest) if table == "degrees" else _of_assessments(manifest)
-    elif len(key) == 1:
-        yield expect.ExpectColumnValuesToBeUnique(column=key[0], description=f"share their {key[0]} with another")
+    elif table == "degrees":
+        yield from _of_degrees(manifest)
+    elif table == "assessments":
+        yield from _of_assessments(manifest)
     else:
-        twice = f"FROM {{batch}} QUALIFY count(*) OVER (PARTITION BY {', '.join(key)}) > 1"
-        yield _unexpected(twice, f"share their {', '.join(key)} with another")
+        yield Expectation(_repeated(table, *key), f"share their {', '.join(key)} with another")
     if table == "enrollments":
-        yield expect.ExpectColumnValuesToBeBetween(column="credits", min_value=0, description="have negative credits")
-        yield _unexpected("FROM {batch} WHERE score < 0", "have a negative score", "warning")
-        yield _unexpected("FROM {batch} WHERE passed AND withdrew", "count as both passed and withdrawn", "warning")
-        if rows["courses"]:
-            yield _orphans("courses", "name a course that is not in courses", "warning")
+        yield from _of_enrollments(manifest)
     if table == "courses":
-        needs = "SELECT trim(unnest(string_split(prerequisite, ';'))) AS course FROM {batch}"
+        needs = "SELECT trim(unnest(string_split(prerequisite, ';'))) AS course FROM courses"
         unknown = f"FROM ({needs}) ANTI JOIN courses USING (course) WHERE course <> ''"
-        yield _unexpected(unknown, "name a prerequisite that is not in courses", "warning")
+        yield Expectation(unknown, "name a prerequisite that is not in courses", blocks=False)
     if table == "activity" and rows["enrollments"]:
-        yield _orphans("enrollments", "name an enrolment that is not in enrollments")
+        yield Expectation(_orphans(table, "enrollments"), "name an enrolment that is not in enrollments")
     elif table != "students" and "student_id" in key:
-        yield _orphans("students", "name a student who is not in students")
+        yield Expectation(_orphans(table, "students"), "name a student who is not in students")
 
 
-def _of_degrees(manifest: Manifest) -> Iterator[Any]:
+def _of_enrollments(manifest: Manifest) -> Iterator[Expectation]:
+    yield Expectation("FROM enrollments WHERE credits < 0", "have negative credits")
+    yield Expectation("FROM enrollments WHERE score < 0", "have a negative score", blocks=False)
+    yield Expectation("FROM enrollments WHERE passed AND withdrew", "count as both passed and withdrawn", blocks=False)
+    if manifest.rows["courses"]:
+        yield Expectation(_orphans("enrollments", "courses"), "name a course that is not in courses", blocks=False)
+
+
+def _of_degrees(manifest: Manifest) -> Iterator[Expectation]:
     """Two degrees in one term are a double major, so the key may repeat."""
     if manifest.rows["student_terms"]:
-        never_enrolled = "FROM {batch} ANTI JOIN student_terms USING (student_id)"
-        yield _unexpected(never_enrolled, "name a student who has no term in student_terms", "warning")
+        never_enrolled = "FROM degrees ANTI JOIN student_terms USING (student_id)"
+        yield Expectation(never_enrolled, "name a student who has no term in student_terms", blocks=False)
 
 
-def _of_assessments(manifest: Manifest) -> Iterator[Any]:
+def _of_assessments(manifest: Manifest) -> Iterator[Expectation]:
     """A further attempt is handed in on another day."""
-    twice = "FROM {batch} QUALIFY count(*) OVER (PARTITION BY student_id, term, course, assessment, day) > 1"
-    yield _unexpected(twice, "share their student_id, term, course, assessment and day with another", "warning")
-    yield _unexpected("FROM {batch} WHERE score < 0", "have a negative score", "warning")
+    twice = _repeated("assessments", *TABLES["assessments"].key, "day")
+    yield Expectation(twice, "share their student_id, term, course, assessment and day with another", blocks=False)
+    yield Expectation("FROM assessments WHERE score < 0", "have a negative score", blocks=False)
     if manifest.rows["enrollments"]:
-        yield _orphans("enrollments", "name an enrolment that is not in enrollments", "warning")
+        unknown = _orphans("assessments", "enrollments")
+        yield Expectation(unknown, "name an enrolment that is not in enrollments", blocks=False)
 
 
-def _of_activity(manifest: Manifest) -> Iterator[Any]:
+def _of_activity(manifest: Manifest) -> Iterator[Expectation]:
     tomorrow = manifest.created + timedelta(days=2)  # in every time zone
-    yield _unexpected('FROM {batch} WHERE "count" < 0', "have a negative count")
-    yield _unexpected("FROM {batch} WHERE day IS NULL AND time IS NULL", "have neither a day nor a time")
-    far = f"FROM {{batch}} WHERE day < -{LONGEST_COURSE} OR day > {LONGEST_COURSE}"
-    yield _unexpected(far, "have a day more than ten years from the course's start")
+    yield Expectation('FROM activity WHERE "count" < 0', "have a negative count")
+    yield Expectation("FROM activity WHERE day IS NULL AND time IS NULL", "have neither a day nor a time")
+    far = f"FROM activity WHERE day < -{LONGEST_COURSE} OR day > {LONGEST_COURSE}"
+    yield Expectation(far, "have a day more than ten years from the course's start")
     if manifest.last:
-        yield _unexpected(f"FROM {{batch}} WHERE time > DATE '{tomorrow:%Y-%m-%d}'", "have a time in the future")
+        yield Expectation(f"FROM activity WHERE time > DATE '{tomorrow:%Y-%m-%d}'", "have a time in the future")
 
 
-def _orphans(parent: str, description: str, severity: str = "critical") -> Any:
-    rows = f"FROM {{batch}} ANTI JOIN {parent} USING ({', '.join(TABLES[parent].key)})"
-    return _unexpected(rows, description, severity)
+def _repeated(table: str, *columns: str) -> str:
+    """Every row of each group of two or more. Grouping is several times faster than a window."""
+    groups = f"SELECT count(*) AS size FROM {table} GROUP BY {', '.join(columns)} HAVING count(*) > 1"
+    return f"FROM (SELECT unnest(range(size)) FROM ({groups}))"
 
 
-def _unexpected(rows: str, description: str, severity: str = "critical") -> Any:
-    """Selects a constant, so that no value reaches the result."""
-    query = f"SELECT 1 {rows}"
-    return expect.UnexpectedRowsExpectation(unexpected_rows_query=query, description=description, severity=severity)
+def _orphans(table: str, parent: str) -> str:
+    return f"FROM {table} ANTI JOIN {parent} USING ({', '.join(TABLES[parent].key)})"

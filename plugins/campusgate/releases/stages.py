@@ -9,7 +9,7 @@ import json
 import logging
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -24,7 +24,6 @@ from campusgate.gates.result import GateResult
 from campusgate.ledger.events import Blocked, Built, Checked, Ingested, Requested, Submitted, Unchanged
 from campusgate.ledger.states import spoken
 from campusgate.ledger.store import SYSTEM
-from campusgate.quality.importing import importing_validator
 from campusgate.quality.profile_files import profile_digest
 from campusgate.releases.approval.binding import check_candidate, current_binding
 from campusgate.releases.approval.standing import apply_standing_approval
@@ -34,6 +33,7 @@ from campusgate.releases.history import code_stores, losses
 from campusgate.releases.history.kept_files import hash_kept_files
 from campusgate.releases.judging import judge
 from campusgate.releases.preconditions import Preconditions
+from campusgate.releases.preloading import importing_kind
 from campusgate.releases.release import Release, opt_outs_fingerprint
 from campusgate.releases.upkeep.inclusion import count_students
 from campusgate.storage import digest, file_digest, folder_digests, new_folder, write_text
@@ -56,7 +56,8 @@ def run_stages(release: Release) -> None:
     """Take a release that has been requested through every stage up to approval."""
     # While this lock is held, the release's status says that its gates are at work.
     with release.workspace.lock(f"{release.id}-run"):
-        ingest(release, validated_here=True)
+        with importing_kind(release.spec.release.kind):
+            ingest(release)
         quality = check(release, "quality")
         if quality and not quality.blocks:
             build(release)
@@ -122,11 +123,8 @@ def load_source(release: Release, place: int) -> None:
                 load(source, release.workspace, release.policy.sources, tolerated=tolerated)
 
 
-def ingest(release: Release, url_of: "UrlOf | None" = None, *, validated_here: bool = False) -> None:
-    """Load the spec's sources into a snapshot. `url_of` finds a database connection that the environment lacks.
-
-    If this process will run the quality gate too, `validated_here` lets it get ready for that meanwhile.
-    """
+def ingest(release: Release, url_of: "UrlOf | None" = None) -> None:
+    """Load the spec's sources into a snapshot. `url_of` finds a database connection that the environment lacks."""
     from campusgate.sources import ingest as sources
 
     with _stage(release, "ingest"):
@@ -135,16 +133,9 @@ def ingest(release: Release, url_of: "UrlOf | None" = None, *, validated_here: b
             spec = release.spec
             policy = release.policy
             tolerated = spec.limits_under(policy).quarantined
-            new = (sources.may_be_new(source, release.workspace, policy.sources) for source in spec.sources)
-            with importing_validator() if validated_here and any(new) else nullcontext():
-                snapshot = sources.ingest(
-                    spec.sources,
-                    release.workspace,
-                    policy.sources,
-                    name=spec.name,
-                    tolerated=tolerated,
-                    url_of=url_of,
-                )
+            snapshot = sources.ingest(
+                spec.sources, release.workspace, policy.sources, name=spec.name, tolerated=tolerated, url_of=url_of
+            )
             ingested = Ingested(
                 snapshot=snapshot.id,
                 inputs=snapshot.manifest.inputs,

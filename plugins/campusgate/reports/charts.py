@@ -4,6 +4,9 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import matplotlib
+from matplotlib.figure import Figure
+
 from campusgate.reports.blocks import Chart
 
 # Okabe and Ito's palette, which survives colour blindness.
@@ -23,9 +26,6 @@ STYLE: dict[Any, Any] = {
 
 def chart(title: str, caption: str, draw: Callable[..., object], height: float = 3.2, panels: int = 1) -> Chart:
     """`draw` is called with one matplotlib axes for each panel."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
     with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(8, height), layout="constrained")
         draw(*figure.subplots(1, panels, squeeze=False)[0])

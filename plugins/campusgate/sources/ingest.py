@@ -13,7 +13,7 @@ from campusgate.sources.formats import format_of
 from campusgate.sources.joining.assembly import assemble
 from campusgate.sources.load_log import check_load_log
 from campusgate.sources.loaded_source import LoadedSource
-from campusgate.sources.loading import is_as_last_loaded, load_files
+from campusgate.sources.loading import load_files
 from campusgate.sources.reader import readable
 from campusgate.sources.staged_files import bounded_connection
 from campusgate.storage import digest, file_digest, new_folder, write_text
@@ -78,11 +78,6 @@ def load(
     rules = rules or SourceRules()
     paths = allowed_paths(source, rules, workspace)
     return load_files(source, paths, workspace, tolerated) if paths else load_query(source, rules, workspace, url_of)
-
-
-def may_be_new(source: Source, workspace: Workspace, rules: SourceRules) -> bool:
-    """Whether loading the source may take more than finding the work done. Its data is not read."""
-    return not is_as_last_loaded(source, allowed_paths(source, rules, workspace), workspace)
 
 
 def exported(source: Source) -> datetime:

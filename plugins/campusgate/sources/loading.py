@@ -97,13 +97,6 @@ def load_files(
     return loaded
 
 
-def is_as_last_loaded(source: Source, paths: Sequence[Path], workspace: Workspace) -> bool:
-    """Whether the source has files, at `paths`, and none of them has been written since it was last loaded."""
-    record = _records(source, workspace)[0]
-    seen = read_record(History, record).hashes if record.exists() else {}
-    return bool(paths) and all(str(path) in seen and seen[str(path)][0] == stamp(path) for path in paths)
-
-
 def stage_files(
     source: Source,
     files: Sequence[File],

@@ -116,7 +116,7 @@ def bounded_connection(workspace: Workspace) -> Iterator[sql.Connection]:
     with sql.connect(spill_in=workspace.folder("scratch")) as connection:
         connection.execute("SET memory_limit = '2.5GB'; SET enable_external_file_cache = false")
         connection.execute("SET threads = least(current_setting('threads'), 8)")
-        connection.execute("SET max_streaming_buffer_size = '64MB'")  # reading goes on while a row group is written
+        connection.execute("SET max_streaming_buffer_size = '16MB'")  # reading goes on while a row group is written
         yield connection
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from campusgate.config import Source
 from campusgate.quality.drift import DriftMeasure
-from campusgate.quality.validation import ExpectationResult
+from campusgate.quality.result import ExpectationResult
 from campusgate.reports.blocks import Block, Note, Table
 from campusgate.sources.joining.identities import label
 from campusgate.warehouse.snapshot import Load, Manifest, Match

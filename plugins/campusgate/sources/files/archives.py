@@ -66,7 +66,7 @@ def unpacked(file: File, scratch: Path) -> Path:
 def _copy(stream: IO[bytes], scratch: Path, most: int, file: File) -> Path:
     path = scratch / uuid4().hex
     with path.open("wb") as copy:
-        while chunk := stream.read(limits.MB):
+        while chunk := stream.read(4 * limits.MB):
             copy.write(chunk)
             if copy.tell() > most:
                 raise BadInput(f"{file}: unpacks to more than the limit of {most // limits.MB:,} MB for its size.")
