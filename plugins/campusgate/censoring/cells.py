@@ -75,7 +75,7 @@ class CellTree:
         self.classes = cohort.open_classes * (cohort.outcomes.max() + 1) + cohort.outcomes
         self.cells = np.ones(len(guide), dtype=np.int64)
         # An equalised cut can fall among equal values. Rows may be sorted by their target, so order must not decide.
-        self.tie_breaks = np.random.default_rng(seed).permutation(len(guide))
+        tie_breaks = np.random.default_rng(seed).permutation(len(guide))
         self.cuts: list[Cut] = []
         self.gain = 0.0
         self.held = {name: groups.pairs_among(cohort.held(name)) for name, groups in cohort.protected.items()}
@@ -91,6 +91,11 @@ class CellTree:
         self.allowed -= HEADROOM * (self.allowed - self.spent)
         groups = pd.DataFrame(dict(enumerate(groups.of_row for groups in protected)), index=range(len(guide)))
         self.strata = row_classes(groups) if equalised else np.zeros(len(guide), dtype=int)
+        # Each column is sorted once, so that a cell needs only to count or sort whole numbers.
+        self.dense_ranks = [np.unique(values, return_inverse=True)[1] for values in columns.T]
+        self.stratified_ranks = [
+            np.lexsort((tie_breaks, values, self.strata)).argsort() for values in (columns.T if equalised else ())
+        ]
 
     def grow(self) -> "CellTree":
         """Make the best cut that is allowed, again and again, until none is left or there are MOST_CELLS."""
@@ -141,12 +146,13 @@ class CellTree:
 
     def _steps(self, rows: np.ndarray, column: int) -> np.ndarray:
         """The quantile of each row within its stratum. A student alone in one keeps their place in the whole cell."""
-        values = self.columns[rows, column]
+        ranks = self.dense_ranks[column][rows]
         weights = self.weights[rows]
         strata = self.strata[rows]
-        place = (pd.Series(values).rank().to_numpy() - 0.5) / len(rows)
+        tied = np.bincount(ranks)
+        place = (tied.cumsum()[ranks] - tied[ranks] / 2) / len(rows)
         if self.equalised:
-            order = np.lexsort((self.tie_breaks[rows], values, strata))
+            order = self.stratified_ranks[column][rows].argsort()
             totals = np.bincount(strata, weights)
             before = np.empty(len(rows))
             before[order] = weights[order].cumsum() - weights[order] - (totals.cumsum() - totals)[strata[order]]

@@ -15,7 +15,7 @@ SETTINGS: dict[str, Any] = {
     "max_bin": 127,
     "lambda_l2": 5.0,
     "deterministic": True,
-    "force_col_wise": True,
+    "force_row_wise": True,
     "num_threads": 1,
     "feature_pre_filter": False,
     "verbosity": -1,
@@ -47,6 +47,10 @@ def fit_trees(
 ) -> Any:
     """Call it through `side_by_side`."""
     data = lightgbm.Dataset(matrix, labels, weight=weights, categorical_feature=categories)
+    return _train(data, seed, rounds, **settings)
+
+
+def _train(data: lightgbm.Dataset, seed: int, rounds: int = ROUNDS, **settings: Any) -> Any:
     return lightgbm.train({**SETTINGS, "objective": "binary", "seed": seed, **settings}, data, rounds)
 
 
@@ -62,12 +66,17 @@ def cross_fit(table: pd.DataFrame, labels: np.ndarray, folds: np.ndarray, seed: 
     # A censored table repeats a few rows. LightGBM pools categories by their number of rows, so it must see them all.
     is_repetitive = len(distinct) * ROWS_IN_LEAF <= len(labels) and not categories
 
+    # Cutting the columns into bins looks at no label, so the folds share it.
+    binned = lightgbm.Dataset(matrix, labels, categorical_feature=categories, params={**SETTINGS, "seed": seed})
+    if not is_repetitive:
+        binned.construct()
+
     def fit(held_out: np.ndarray) -> Any:
         if is_repetitive:
             model = _fit_to_counts(distinct, classes[~held_out], labels[~held_out], seed, leaves)
             chances[held_out] = model.predict(distinct)[classes[held_out]]
         else:
-            model = fit_trees(matrix[~held_out], categories, labels[~held_out], seed, num_leaves=leaves)
+            model = _train(binned.subset(np.flatnonzero(~held_out).tolist()), seed, num_leaves=leaves)
             chances[held_out] = model.predict(matrix[held_out])
         return model
 
