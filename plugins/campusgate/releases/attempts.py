@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import pyarrow as pa
+from pyarrow import compute
+
 from campusgate.gates.candidate import read_parquet
 from campusgate.ledger import Record
 from campusgate.ledger.events import Ingested
@@ -12,6 +15,7 @@ from campusgate.warehouse.student_ids import comparable_ids
 
 NONE = "none"
 UNKNOWN = "not known"
+NOBODY = pa.array([], pa.large_string())
 MOST_COMPARED = 20  # the latest; older ones are listed without their students being read
 
 
@@ -44,7 +48,7 @@ def earlier_attempts(release: Release) -> list[Attempt]:
         and not other.delivered_to
         and (other.request.recipient in recipient_names or is_same_request(other))
     ]
-    students = _students(release) if candidates else set()
+    students = _students(release) if candidates else NOBODY
     attempts = [Attempt(other, UNKNOWN) for other in candidates[:-MOST_COMPARED]]
     for other in candidates[-MOST_COMPARED:]:
         in_common = _in_common(students, _students(Release(other.id, release.workspace)))
@@ -73,20 +77,20 @@ def attempts_table(attempts: list[Attempt]) -> Table:
     )
 
 
-def _students(release: Release) -> set[str]:
+def _students(release: Release) -> pa.Array:
     """The students behind a release's rows. None are known if it is synthetic, unbuilt, purged or damaged."""
     try:
         crosswalk = read_parquet(release.candidate.crosswalk)
     except (FileNotFoundError, ValueError):
-        return set()
-    return set(comparable_ids(crosswalk["student_id"]).tolist())
+        return NOBODY
+    return pa.array(comparable_ids(crosswalk["student_id"]).unique(), NOBODY.type)
 
 
-def _in_common(students: set[str], earlier: set[str]) -> str:
+def _in_common(students: pa.Array, earlier: pa.Array) -> str:
     """How many of `students` were in the `earlier` release."""
-    if not students or not earlier:
+    if not len(students) or not len(earlier):
         return UNKNOWN
-    shared = len(students & earlier)
+    shared = compute.sum(compute.is_in(students, earlier)).as_py()
     if not shared:
         return NONE
     return "most or all" if shared > len(students) / 2 else "some"

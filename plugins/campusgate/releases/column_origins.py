@@ -5,8 +5,7 @@ from campusgate.config.model import fold
 from campusgate.gates.candidate import CODE, Contents
 from campusgate.gates.context import ReleaseContext
 from campusgate.gates.shared.origins import GRADED, Origin, behind, origins_of
-from campusgate.releases.descriptions import definitions_used, stewards_words, student_ids
-from campusgate.releases.query_text import without_values
+from campusgate.releases.descriptions import definitions_used, shown_sql, stewards_words
 from campusgate.reports.blocks import Table
 from campusgate.sources.formats import format_of
 from campusgate.warehouse import sql
@@ -47,13 +46,10 @@ def origins_table(context: ReleaseContext, contents: Contents | None) -> Table:
 
 def queries_of(context: ReleaseContext) -> list[tuple[str, str]]:
     """A title and the text of each of the spec's queries, without the values that might name a student."""
-    sources = [source for source in context.spec.sources if source.query]
-    if not sources:
-        return []
-    ids = student_ids(context)
     return [
-        (f"The query for {source.table}, on {source.connection}", without_values(str(source.query), ids))
-        for source in sources
+        (f"The query for {source.table}, on {source.connection}", shown_sql(source.query, context))
+        for source in context.spec.sources
+        if source.query
     ]
 
 

@@ -64,13 +64,14 @@ def definitions_used(context: ReleaseContext) -> dict[str, str]:
     for name, measure in reversed(measures.items()):
         if fold(name) in named:
             named |= set(map(fold, measure.inputs))
-            shown = without_values(measure.sql, student_ids(context)) if measure.sql else None
+            shown = shown_sql(measure.sql, context) if measure.sql else None
             used[name] = definition(measure.model_copy(update={"sql": shown}), coverage)
     return dict(reversed(used.items()))
 
 
-def student_ids(context: ReleaseContext) -> set[str]:
-    """Every id by which the exports know a student, none of which may stand in a text that is shown."""
+def shown_sql(query: str, context: ReleaseContext) -> str:
+    """`query` without the values that might name a student, such as any id by which the exports know one."""
+    aliases = sql.parquet([context.snapshot.folder / ALIASES])
     with sql.connect() as connection:
-        aliases = connection.execute(f"SELECT alias FROM {sql.parquet([context.snapshot.folder / ALIASES])}").fetchall()
-    return {alias for (alias,) in aliases}
+        found = connection.execute(f"SELECT alias FROM {aliases} WHERE contains({sql.text(query)}, alias)").fetchall()
+    return without_values(query, {alias for (alias,) in found})

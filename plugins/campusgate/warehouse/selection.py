@@ -72,19 +72,28 @@ def attributes(connection: sql.Connection, wanted: Sequence[str]) -> pd.DataFram
 
     Where a student's rows differ, the earliest term's value counts.
     """
-    values = {}
-    for attribute in wanted:
-        if place := locate(connection, attribute, ATTRIBUTE_TABLES):
-            table, column = place[0], sql.name(place[1])
-            values[attribute] = (
-                connection.execute(
-                    f"SELECT student_id, first({column}::VARCHAR ORDER BY {sql.names(TABLES[table].key)}, {column}) "
-                    f"AS value FROM {table} WHERE {column} IS NOT NULL GROUP BY student_id"
-                )
-                .df()
-                .set_index("student_id")["value"]
-            )
-    return pd.DataFrame(values)
+    places = {attribute: locate(connection, attribute, ATTRIBUTE_TABLES) for attribute in wanted}
+    found = {attribute: place for attribute, place in places.items() if place}
+    if not found:
+        return pd.DataFrame()
+    earliest = [
+        f"(SELECT student_id, {_earliest(table, column)}::VARCHAR AS value_{at} FROM {table} "
+        f"WHERE {sql.name(column)} IS NOT NULL GROUP BY student_id)"
+        for at, (table, column) in enumerate(found.values())
+    ]
+    joined = earliest[0] + "".join(f" FULL JOIN {values} USING (student_id)" for values in earliest[1:])
+    return (
+        sql.frame(connection, f"FROM {joined} ORDER BY student_id")
+        .set_index("student_id")
+        .set_axis(list(found), axis=1)
+    )
+
+
+def _earliest(table: str, column: str) -> str:
+    """The SQL aggregate for a column's value in the first of a student's rows, by the table's key."""
+    name = sql.name(column)
+    order = [key for key in TABLES[table].key if key != "student_id"]
+    return f"arg_min({name}, ({sql.names(order)}, {name}))" if order else f"min({name})"
 
 
 def _require_matches(connection: sql.Connection, tables: Sequence[str], column: str, condition: Condition) -> None:

@@ -4,13 +4,16 @@ import glob
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from campusgate.config.model import fold
 from campusgate.errors import BadInput, Unavailable, suggestion
 from campusgate.warehouse.scratch import private_folder
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -86,6 +89,11 @@ def row(connection: Connection, query: str) -> tuple[Any, ...]:
 def scalar(connection: Connection, query: str) -> Any:
     """The first value of a query's first row."""
     return row(connection, query)[0]
+
+
+def frame(connection: Connection, query: str) -> "pd.DataFrame":
+    """A query's result. By way of Arrow, text does not become a Python object for each cell, as it does in `df`."""
+    return connection.sql(query).to_arrow_table().to_pandas()
 
 
 def columns_of(connection: Connection, relation: str) -> list[str]:

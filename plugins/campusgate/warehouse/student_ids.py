@@ -35,12 +35,13 @@ def comparable_ids(ids: "pd.Series") -> "pd.Series":
     Each call is a query, so pass whole columns rather than one id at a time.
     """
     import pandas as pd
+    import pyarrow as pa
 
     places, distinct = pd.factorize(ids)
     with _empty_database(os.getpid()).cursor() as cursor:
-        cursor.register("ids", pd.DataFrame({"id": distinct.astype("str")}))
-        spelled = cursor.execute(f"SELECT {comparable_id_sql('id::VARCHAR')} AS id FROM ids").df()["id"]
-    values = spelled.astype("str").array.take(places, allow_fill=True)
+        cursor.register("ids", pa.table({"id": pa.array(distinct.astype("str"), pa.large_string())}))
+        spelled = cursor.sql(f"SELECT {comparable_id_sql('id')} AS id FROM ids").to_arrow_table()["id"]
+    values = pd.array(spelled, dtype="str").take(places, allow_fill=True)
     return pd.Series(values, index=ids.index, name=ids.name)
 
 

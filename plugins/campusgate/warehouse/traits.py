@@ -19,7 +19,7 @@ def agreed(connection: sql.Connection, relation: str, person: str, column: str) 
         SELECT {sql.name(person)} AS student_id, CASE WHEN NOT ({disagree}) THEN min({text}) END AS value,
             {disagree} AS disagree
         FROM {relation} WHERE {text} IS NOT NULL GROUP BY 1"""
-    return connection.execute(query).df().set_index("student_id")
+    return sql.frame(connection, query).set_index("student_id")
 
 
 def of_students(connection: sql.Connection, wanted: Sequence[str]) -> dict[str, pd.DataFrame]:

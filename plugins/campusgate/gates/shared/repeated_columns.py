@@ -77,7 +77,7 @@ class ProtectedColumns:
                 for attribute in self.names:
                     if any(stands_for(header, attribute) for header in headers):
                         query = f"SELECT student_id, min({sql.name(column)}::VARCHAR) AS value FROM {table} GROUP BY 1"
-                        yield attribute, connection.execute(query).df().set_index("student_id")["value"]
+                        yield attribute, sql.frame(connection, query).set_index("student_id")["value"]
 
     def _modelled(self, name: str) -> tuple[pd.Series, pd.Series]:
         """The real values and students of the column from which an invented one was learned."""

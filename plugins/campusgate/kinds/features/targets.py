@@ -21,7 +21,7 @@ def target_values(
     """1, 0 or missing for each of the `wanted` keys of `table`, and notes for the data sheet."""
     key = list(TABLES[table].key)
     # The whole table, since a class's median does not depend on which of its students a spec chooses.
-    rows = connection.execute(f"SELECT DISTINCT {sql.names(key)} FROM {table}").df()
+    rows = sql.frame(connection, f"SELECT DISTINCT {sql.names(key)} FROM {table}")
     values = _values(connection, table, rows, target, term_order)
     notes = []
     if target.above:
@@ -52,10 +52,11 @@ def _values(
 ) -> pd.Series:
     tables = ["student_terms", "enrollments"] if target.next_terms else [table, *selection.ATTRIBUTE_TABLES]
     owner, column = selection.require(connection, target.column, tables, KEY)
-    recorded = connection.execute(
+    recorded = sql.frame(
+        connection,
         f"SELECT DISTINCT {sql.names(TABLES[owner].key)}, {sql.name(column)}::VARCHAR AS value "
-        f"FROM {owner} WHERE {sql.name(column)} IS NOT NULL"
-    ).df()
+        f"FROM {owner} WHERE {sql.name(column)} IS NOT NULL",
+    )
     if target.numeric:
         recorded["value"] = pd.to_numeric(recorded["value"], errors="coerce").astype(float)
         if not np.isfinite(recorded["value"]).all():

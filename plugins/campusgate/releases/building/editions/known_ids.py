@@ -20,7 +20,7 @@ class KnownIds:
         self.context = context
         with context.connect() as connection:
             columns = f"{comparable_id_sql('student_id')} AS student, {comparable_id_sql('alias')} AS alias"
-            today = connection.execute(f"SELECT DISTINCT {columns} FROM {context.snapshot.aliases(connection)}").df()
+            today = sql.frame(connection, f"SELECT DISTINCT {columns} FROM {context.snapshot.aliases(connection)}")
         today = today.astype("str").assign(alias=self._hashed(today["alias"]))
         self.hashes = today
         if stored is not None:
@@ -31,7 +31,8 @@ class KnownIds:
 
     def of(self, students: pd.Series) -> pd.DataFrame:
         """The hashes to store for an edition of these `students`, who are given by their comparable ids."""
-        return self.hashes[self.hashes["student"].isin(students)].sort_values(["student", "alias"])
+        wanted = pd.Index(students.unique()).get_indexer(self.hashes["student"]) >= 0  # faster than `isin` on text
+        return self.hashes[wanted].sort_values(["student", "alias"])
 
     def may_have_opted_out(self, students: pd.Series) -> np.ndarray:
         """For each of `students`, whether the list of opt-outs names them, or might.
