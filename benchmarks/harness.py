@@ -56,13 +56,17 @@ class Bench:
         path.write_text(yaml.safe_dump(spec | common))
         return path
 
+    def exports(self, students: int) -> Path:
+        """The folder of a sample university that nothing was tuned to."""
+        folder = self.scratch / f"exports-{students}"
+        if not folder.exists():
+            self.run(COMMAND, "sample", folder, "--students", students, "--seed", 7)
+        return folder
+
     def example(self, name: str, students: int, /, **options: object) -> dict:
-        """One of the example specs, on a sample university that nothing was tuned to."""
-        exports = self.scratch / f"exports-{students}"
-        if not exports.exists():
-            self.run(COMMAND, "sample", exports, "--students", students, "--seed", 7)
+        """One of the example specs, on such a university."""
         text = (ROOT / "include" / "releases" / f"{name}.yml").read_text()
-        spec = yaml.safe_load(text.replace("../../exports", str(exports)))
+        spec = yaml.safe_load(text.replace("../../exports", str(self.exports(students))))
         return spec | {"release": spec["release"] | options}
 
     def cool(self) -> None:

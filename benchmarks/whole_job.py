@@ -1,9 +1,10 @@
-"""OULAD beside the plain script, the commands that must answer at once, and ten times the size.
+"""OULAD beside the plain script, a table of a loaded dataset, the quick commands, and ten times the size.
 
-python benchmarks/whole_job.py DATA_FOLDER [--only oulad|prompt|tenfold ...]
+python benchmarks/whole_job.py DATA_FOLDER [--only oulad|loaded|prompt|tenfold ...]
 """
 
 import argparse
+import re
 import shutil
 import sys
 import tempfile
@@ -30,6 +31,22 @@ def oulad(bench: Bench, data: Path) -> None:
     names = ("The plain script", "A cold release, with every gate", "Again, with k changed")
     for name, measured in zip(names, zip(*rounds, strict=True), strict=True):
         row(name, sorted(measured)[REPEATS // 2])
+
+
+def loaded(bench: Bench, data: Path) -> None:
+    """The newspaper's table from the year of requests, after another release has loaded MIDFIELD."""
+    year = ROOT / "benchmarks" / "year"
+    policy = (year / "policy.yml").read_text().replace("exports/midfield", str(data / "midfield"))
+    path = bench.scratch / "policy.yml"
+    path.write_text(re.sub(r"(midfield/\w+\.csv)", r"\1.gz", policy))
+    bench.environment["CAMPUSGATE_POLICY"] = str(path)
+    bench.run(COMMAND, "run", year / "sociologist.yml")
+    times = []
+    for _ in range(REPEATS):
+        times.append(bench.run(COMMAND, "run", year / "newspaper.yml"))
+        bench.outcome()
+    header("On a loaded dataset, median of three", "Time, peak memory")
+    row("Graduation by field, race and sex, of MIDFIELD's 97,555 students", sorted(times)[REPEATS // 2])
 
 
 def prompt(bench: Bench, data: Path) -> None:
@@ -78,7 +95,7 @@ def tenfold(bench: Bench, data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (oulad, prompt, tenfold)}
+    parts = {part.__name__: part for part in (oulad, loaded, prompt, tenfold)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
