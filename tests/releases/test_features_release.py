@@ -72,9 +72,7 @@ def test_a_renamed_recipient_still_holds_what_was_sent(institution, roster):
     institution.approve(first)
     folder = releases.publish(first).rpartition("/")[0]
     institution.set_policy(recipients={"renamed": {"destination": folder}, "other": {"destination": f"{folder}2"}})
-    held = {
-        name: Preconditions.now(institution.workspace, "next", name).prior_releases for name in ("renamed", "other")
-    }
+    held = {name: Preconditions(institution.workspace).prior_releases(name) for name in ("renamed", "other")}
     assert held == {"renamed": [first.id], "other": []}
 
 

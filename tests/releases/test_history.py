@@ -190,7 +190,7 @@ def test_a_renamed_recipient_is_flagged_until_it_gets_its_codes_and_history_back
 
 def test_only_a_recipient_that_may_be_the_missing_one_is_flagged(institution, students, first):
     def may_be(recipient):
-        return Preconditions.now(institution.workspace, "next", recipient).possibly_formerly
+        return Preconditions(institution.workspace).possible_former_names(recipient)
 
     set_recipients(institution, lab={}, vendor={})
     assert may_be("vendor") == []

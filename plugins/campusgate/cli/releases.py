@@ -9,7 +9,7 @@ from campusgate.console import Json, ReleaseId, command, print_json, print_relea
 from campusgate.workspace import Workspace
 
 if TYPE_CHECKING:
-    from campusgate.ledger import Record, Records
+    from campusgate.ledger import Records
 
 app = typer.Typer()
 
@@ -32,11 +32,13 @@ def list_releases(as_json: Json = False) -> None:
     from campusgate.ledger.states import spoken
 
     with command(as_json):
-        records = Ledger(Workspace()).records()
+        workspace = Workspace()
+        records = Ledger(workspace).records()
+        statuses = _statuses(records, workspace) if records else {}
         found = [
             {"release": record.id, "state": record.state, "requested": record.entries[0].at}
             | {"recipient": record.request.recipient, "requester": record.request.requester}
-            | _status(record, records)
+            | statuses[record.id]
             for record in records
         ]
     if as_json:
@@ -57,10 +59,10 @@ def list_releases(as_json: Json = False) -> None:
         typer.echo("No releases yet. Make one with: campusgate run SPEC")
 
 
-def _status(record: "Record", records: "Records") -> dict[str, str]:
-    from campusgate.releases import Release, status_of
+def _statuses(records: "Records", workspace: Workspace) -> dict[str, dict[str, str]]:
+    from campusgate.releases.status import statuses_of
 
-    return status_of(Release(record.id), records).as_json()
+    return {id: status.as_json() for id, status in statuses_of(records, workspace).items()}
 
 
 @app.command()

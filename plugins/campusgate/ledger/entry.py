@@ -35,9 +35,9 @@ class Entry(Generic[E]):
     def details(self) -> E:
         """The event, with any undecodable byte replaced so that it can be shown."""
         # The body is ASCII, in which such a byte is an escape from \ud800 up.
-        body = readable(self.exact_details) if "\\ud" in self.body else self.exact_details
+        body = json.dumps(readable(self.exact_details)) if "\\ud" in self.body else self.body
         try:
-            return cast(E, EVENT_TYPES[self.event].model_validate(body))
+            return cast(E, EVENT_TYPES[self.event].model_validate_json(body))
         except (KeyError, ValidationError):
             # What is not understood is refused, since a field that was skipped could be a condition on the release.
             raise BadInput(

@@ -1,36 +1,55 @@
 """What a verdict rests on besides the data: the policy, the opt-outs, and what the recipient already holds."""
 
-from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 from campusgate.config import Policy, load_policy
-from campusgate.ledger import Ledger, Record
+from campusgate.ledger import Ledger, Record, Records
 from campusgate.releases.history.recipients import names_of, possible_former_names, prior_releases_of
 from campusgate.workspace import Workspace
 
 
-@dataclass(frozen=True)
 class Preconditions:
-    """What a release is judged under, at its request and again before delivery, and the recipient's other names."""
+    """What releases are judged under, at their request and again before delivery.
 
-    policy: Policy
-    opt_outs: list[str]
-    prior_releases: list[str]
-    formerly: list[str]  # the recipient's former names
-    possibly_formerly: list[str]  # past recipients that the policy does not account for, and that it may be
+    Each part is read once, when it is first needed. So one serves a whole list of releases, and must not outlive it.
+    """
 
-    @classmethod
-    def now(cls, workspace: Workspace, release: str, recipient: str, records: list[Record] | None = None) -> Self:
-        """The preconditions as they stand, for the release with this id to this recipient."""
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._held: dict[tuple[str, str | None], list[str]] = {}
+
+    @cached_property
+    def policy(self) -> Policy:
+        return load_policy(self.workspace)
+
+    @cached_property
+    def opt_outs(self) -> list[str]:
+        if self.policy.opt_outs is None:
+            return []
         from campusgate.sources.opt_outs import read_opt_outs
 
-        policy = load_policy(workspace)
-        records = Ledger(workspace).records() if records is None else records
-        left = [record for record in records if record.may_have_left and record.id != release]
-        return cls(
-            policy=policy,
-            opt_outs=read_opt_outs(policy.opt_outs),
-            prior_releases=[record.id for record in prior_releases_of(recipient, policy, left)],
-            formerly=sorted(names_of(recipient, policy, left) - {recipient}),
-            possibly_formerly=possible_former_names(recipient, policy, left, workspace),
-        )
+        return read_opt_outs(self.policy.opt_outs)
+
+    @cached_property
+    def records(self) -> Records:
+        return Ledger(self.workspace).records()
+
+    def prior_releases(self, recipient: str, besides: str | None = None) -> list[str]:
+        """The ids of the releases that the recipient holds, or could get, `besides` the one with this id."""
+        besides = besides if besides in self._deliveries else None
+        if (recipient, besides) not in self._held:
+            others = [record for id, record in self._deliveries.items() if id != besides]
+            self._held[recipient, besides] = [record.id for record in prior_releases_of(recipient, self.policy, others)]
+        return self._held[recipient, besides]
+
+    def former_names(self, recipient: str) -> list[str]:
+        """The names that the recipient had before."""
+        return sorted(names_of(recipient, self.policy, list(self._deliveries.values())) - {recipient})
+
+    def possible_former_names(self, recipient: str) -> list[str]:
+        """The past recipients that the policy does not account for, and that this one may be."""
+        return possible_former_names(recipient, self.policy, list(self._deliveries.values()), self.workspace)
+
+    @cached_property
+    def _deliveries(self) -> dict[str, Record]:
+        return {record.id: record for record in self.records if record.may_have_left}

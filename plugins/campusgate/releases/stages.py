@@ -79,7 +79,7 @@ def request(spec: Path | str, workspace: Workspace | None = None, *, run_key: st
     with withholding_values(), release.workspace.lock(release.id):
         if release.ledger.find(release.id):
             return release
-        now = Preconditions.now(release.workspace, release.id, wanted.recipient)
+        now = Preconditions(release.workspace)
         wanted.check_against(now.policy, path)
         wanted = wanted.with_weeks_listed(now.policy).capped_by(now.policy)
         origin = origin_of(wanted, now.policy, path.absolute().parent.resolve(), release.workspace)
@@ -92,8 +92,8 @@ def request(spec: Path | str, workspace: Workspace | None = None, *, run_key: st
             kind=wanted.release.kind,
             purpose=wanted.purpose,
             recipient=wanted.recipient,
-            formerly=now.formerly,
-            possibly_formerly=now.possibly_formerly,
+            formerly=now.former_names(wanted.recipient),
+            possibly_formerly=now.possible_former_names(wanted.recipient),
             public=wanted.recipient_under(now.policy).public,
             requester=wanted.requester or getpass.getuser(),
             gates=list(wanted.gates_under(now.policy)),
@@ -102,7 +102,7 @@ def request(spec: Path | str, workspace: Workspace | None = None, *, run_key: st
             policy=file_digest(release.folder / "policy.json"),
             policy_digest=now.policy.digest,
             opt_outs=opt_outs_fingerprint(now.opt_outs, release.workspace),
-            prior_releases=now.prior_releases,
+            prior_releases=now.prior_releases(wanted.recipient),
             origin=origin,
             run_key=run_key,
         )

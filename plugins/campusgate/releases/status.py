@@ -3,6 +3,7 @@
 The ledger's state says what may happen next. The status also says whether anything is going to make it happen.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,7 +12,7 @@ from filelock import Timeout
 
 from campusgate.config import load_policy
 from campusgate.errors import CampusgateError, withholding_values
-from campusgate.ledger import Record, Records
+from campusgate.ledger import Record
 from campusgate.ledger.events import (
     Approved,
     Arrival,
@@ -31,7 +32,9 @@ from campusgate.ledger.store import SYSTEM
 from campusgate.releases.approval.changes import changes_since_gates
 from campusgate.releases.approval.signatures import approvals_needed, counted_votes
 from campusgate.releases.approval.standing import lasting_votes, standing_approvals, today
+from campusgate.releases.preconditions import Preconditions
 from campusgate.releases.release import Release
+from campusgate.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,18 @@ class Status:
         return {"status": self.name, "since": self.since.isoformat(timespec="seconds"), "why": self.why}
 
 
-def status_of(release: Release, records: Records | None = None) -> Status:
-    """The release's present status, its date and the reason. Pass the ledger's `records` when asking about many."""
-    record = (records.by_id.get(release.id) if records else None) or release.record
+def status_of(release: Release) -> Status:
+    """The release's present status, its date and the reason."""
+    return _status(release, release.record, Preconditions(release.workspace))
+
+
+def statuses_of(records: Iterable[Record], workspace: Workspace) -> dict[str, Status]:
+    """The status of each of these releases, by id. The policy and the opt-outs are read once for all."""
+    now = Preconditions(workspace)
+    return {record.id: _status(Release(record.id, workspace), record, now) for record in records}
+
+
+def _status(release: Release, record: Record, now: Preconditions) -> Status:
     if not record.is_pending:
         return _ended(record)
     if record.state == "checking":
@@ -66,7 +78,7 @@ def status_of(release: Release, records: Records | None = None) -> Status:
         return Status("delivering", record.entries[-1].time, "It is being checked once more, and delivered.")
     if failed := _failed_delivery(record):
         return failed
-    return _waiting(release, record, records or release.ledger.records())
+    return _waiting(release, record, now)
 
 
 def standing_of(release: Release) -> dict[str, Any] | None:
@@ -142,10 +154,10 @@ def _failed_delivery(record: Record) -> Status | None:
     return Status("delivery_failed", last.time, f"{cause} Nothing has arrived: {again} tries again.")
 
 
-def _waiting(release: Release, record: Record, records: Records) -> Status:
+def _waiting(release: Release, record: Record, now: Preconditions) -> Status:
     try:
         with withholding_values():
-            changes = changes_since_gates(release, record, records)
+            changes = changes_since_gates(release, record, now)
             given = len(counted_votes(release, record, changes.policy))
     except CampusgateError as error:
         return Status("cannot_leave", _entered(record), str(error))

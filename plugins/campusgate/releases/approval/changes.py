@@ -42,28 +42,29 @@ class PreconditionChanges:
         return " ".join(sentences)
 
 
-def changes_since_gates(release: Release, record: Record, records: Records) -> PreconditionChanges:
-    """Compare a submitted release with the policy, the opt-outs and the ledger's `records` as they are now."""
+def changes_since_gates(release: Release, record: Record, now: Preconditions) -> PreconditionChanges:
+    """Compare a submitted release with the policy, the opt-outs and the ledger as they are `now`."""
     workspace = release.workspace
     if release.policy.model_fields_set and not workspace.policy_path.exists():
         # A command that was run without its environment must not end a release.
         raise Refused(f"There is no policy at {workspace.policy_path}. Put it back, or set CAMPUSGATE_POLICY.")
-    now = Preconditions.now(workspace, release.id, record.request.recipient, records)
+    prior_releases = now.prior_releases(record.request.recipient, besides=release.id)
     origin = release.origin_now(now.policy)
     last = record.last(Rechecked)
     judged = last or record.request
+    judged_beside = set(judged.prior_releases)
     judged_policy = release.later_policy(last.policy) if last else release.policy
     fatal = (
         _policy_obstacle(release, now.policy, Relocation(record.request.origin, origin))
         or opt_out_obstacle(release, now.opt_outs)
-        or _approval_obstacle(release, record, records, now.policy)
+        or _approval_obstacle(release, record, now.records, now.policy)
     )
     return PreconditionChanges(
         policy=now.policy,
         origin=origin,
-        prior_releases=now.prior_releases,
+        prior_releases=prior_releases,
         terms=changed_terms(release.spec, judged_policy, now.policy, Relocation(judged.origin, origin)),
-        new_releases=[id for id in now.prior_releases if id not in judged.prior_releases],
+        new_releases=[id for id in prior_releases if id not in judged_beside],
         fatal=fatal,
     )
 

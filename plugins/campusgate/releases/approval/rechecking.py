@@ -14,6 +14,7 @@ from campusgate.releases.approval.binding import check_binding, check_candidate,
 from campusgate.releases.approval.changes import PreconditionChanges, changes_since_gates
 from campusgate.releases.approval.worsening import what_is_worse
 from campusgate.releases.judging import judge
+from campusgate.releases.preconditions import Preconditions
 from campusgate.releases.release import OutOfDate, Release
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ def bring_up_to_date(release: Release, record: Record) -> PreconditionChanges:
 
 def end_if_hopeless(release: Release, record: Record) -> PreconditionChanges:
     """End and refuse a release after a change that no gate could make good. Otherwise return what has changed."""
-    changes = changes_since_gates(release, record, release.ledger.records())
+    changes = changes_since_gates(release, record, Preconditions(release.workspace))
     if changes.fatal:
         release.record_event(Outdated(why=changes.fatal))
         raise _ended(release, changes.fatal)

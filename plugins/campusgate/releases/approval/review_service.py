@@ -16,7 +16,7 @@ from campusgate.releases.approval.signatures import Login, is_requester
 from campusgate.releases.approval.standing import latest_day
 from campusgate.releases.approval.voting import check_vote, vote
 from campusgate.releases.release import Release
-from campusgate.releases.status import Status, status_of
+from campusgate.releases.status import Status, status_of, statuses_of
 from campusgate.releases.upkeep.auditing import AuditReport, audit
 from campusgate.workspace import Workspace
 
@@ -80,8 +80,7 @@ class ReviewService:
 
     def queue(self, page: int = 1) -> Queue:
         """The first page has every pending release, and each page has its share of those that have ended."""
-        ledger = Ledger(self.workspace)
-        ledger.verify()
+        Ledger(self.workspace).verify()
         records = self._records()
         if not (records or self.sees_all or self.may_ask):
             raise NotForYou(self.user)
@@ -90,12 +89,12 @@ class ReviewService:
         pages = max(1, math.ceil(len(ended) / ENDED_ON_A_PAGE))
         page = min(max(page, 1), pages)
         on_page = set(ended[(page - 1) * ENDED_ON_A_PAGE : page * ENDED_ON_A_PAGE])
-        everything = ledger.records()
-        rows = []
-        for record in newest_first:
-            if record.id in on_page or (page == 1 and record.is_pending):
-                status = status_of(Release(record.id, self.workspace), everything)
-                rows.append(Row(record, self._needs_me(record) and status.name != "cannot_leave", status))
+        shown = [record for record in newest_first if record.id in on_page or (page == 1 and record.is_pending)]
+        statuses = statuses_of(shown, self.workspace).values()
+        rows = [
+            Row(record, self._needs_me(record) and status.name != "cannot_leave", status)
+            for record, status in zip(shown, statuses, strict=True)
+        ]
         return Queue(rows, page, pages)
 
     def review(self, id: str) -> Review:

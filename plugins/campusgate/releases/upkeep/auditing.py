@@ -47,7 +47,7 @@ from campusgate.ledger.events import (
 )
 from campusgate.ledger.store import SYSTEM
 from campusgate.releases.release import Release
-from campusgate.releases.status import status_of
+from campusgate.releases.status import statuses_of
 from campusgate.releases.upkeep.inclusion import including, is_in_exports
 from campusgate.releases.upkeep.obligations import (
     DueDestruction,
@@ -231,6 +231,7 @@ def audit(
         for record in records
         if any(map(in_period, [*record.attempts, *record.all(Arrival)]))
     ]
+    concerned = [everything.by_id[id] for id in dict.fromkeys(event.release for event in events)]
     return AuditReport(
         since=since.isoformat() if since else None,
         until=until.isoformat() if until else None,
@@ -239,10 +240,7 @@ def audit(
         student_unknown=student_unknown,
         disclosures=sorted(disclosures, key=lambda disclosure: disclosure.at),
         events=sorted(events, key=lambda event: event.entry),
-        statuses={
-            id: status_of(Release(id, workspace), everything).as_json()
-            for id in dict.fromkeys(event.release for event in events)
-        },
+        statuses={id: status.as_json() for id, status in statuses_of(concerned, workspace).items()},
         due_for_destruction=due_for_destruction(records),
         ending_agreements=_ending_agreements(workspace) if student is None else [],
         checkpoint=checkpoint_of(entries, workspace),

@@ -29,6 +29,18 @@ class Verification:
     problems: list[str]
 
 
+class _RecordedRelease(Release):
+    """A release as the verified entries have it, which spares a reading of the ledger for each of its files."""
+
+    def __init__(self, record: Record, workspace: Workspace) -> None:
+        super().__init__(record.id, workspace)
+        self._record = record
+
+    @property
+    def record(self) -> Record:
+        return self._record
+
+
 def verify(workspace: Workspace | None = None, checkpoints: Sequence[Path] = ()) -> Verification:
     """Check the ledger and the workspace, and return the problems. `checkpoints` were kept outside the workspace."""
     workspace = workspace or Workspace()
@@ -42,7 +54,7 @@ def verify(workspace: Workspace | None = None, checkpoints: Sequence[Path] = ())
     problems = []
     for record in records:
         try:
-            release = Release(record.id, workspace)
+            release = _RecordedRelease(record, workspace)
             _verify_release(release, record)
             verify_approval(release, record, records)
         except Refused as problem:
