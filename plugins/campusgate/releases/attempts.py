@@ -7,7 +7,7 @@ from pyarrow import compute
 
 from campusgate.gates.candidate import read_parquet
 from campusgate.ledger import Record
-from campusgate.ledger.events import Ingested
+from campusgate.ledger.events import Built, Ingested
 from campusgate.ledger.states import spoken
 from campusgate.releases.release import Release
 from campusgate.reports.blocks import Table
@@ -48,10 +48,19 @@ def earlier_attempts(release: Release) -> list[Attempt]:
         and not other.delivered_to
         and (other.request.recipient in recipient_names or is_same_request(other))
     ]
-    students = _students(release) if candidates else NOBODY
+    known: dict[str | None, pa.Array] = {}
+
+    def students_of(one: Record) -> pa.Array:
+        """Tries at one table have the same crosswalk, which is then read once."""
+        built = one.last(Built)
+        crosswalk = built.crosswalk if built else None
+        if crosswalk not in known:
+            known[crosswalk] = _students(Release(one.id, release.workspace)) if built else NOBODY
+        return known[crosswalk]
+
     attempts = [Attempt(other, UNKNOWN) for other in candidates[:-MOST_COMPARED]]
     for other in candidates[-MOST_COMPARED:]:
-        in_common = _in_common(students, _students(Release(other.id, release.workspace)))
+        in_common = _in_common(students_of(record), students_of(other))
         if is_same_request(other) or in_common != NONE:
             attempts.append(Attempt(other, in_common))
     return attempts
@@ -90,7 +99,7 @@ def _in_common(students: pa.Array, earlier: pa.Array) -> str:
     """How many of `students` were in the `earlier` release."""
     if not len(students) or not len(earlier):
         return UNKNOWN
-    shared = compute.sum(compute.is_in(students, earlier)).as_py()
+    shared = len(students) if earlier is students else compute.sum(compute.is_in(students, earlier)).as_py()
     if not shared:
         return NONE
     return "most or all" if shared > len(students) / 2 else "some"
