@@ -5,9 +5,10 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml constraints.txt README.md LICENSE /src/
-# PyPI's torch for Linux brings gigabytes of CUDA, which campusgate never uses.
+# PyPI's torch for Linux brings gigabytes of CUDA, which campusgate never uses. Name an index of builds for CPUs here.
+ARG TORCH_INDEX_URL=""
 RUN pip install --no-cache-dir --no-deps --constraint /src/constraints.txt \
-    --index-url https://download.pytorch.org/whl/cpu torch
+    ${TORCH_INDEX_URL:+--index-url "$TORCH_INDEX_URL"} torch
 COPY plugins /src/plugins
 RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[server]" && rm -r /src
 

@@ -81,7 +81,10 @@ services:
 
   prepare:
     <<: *airflow
-    build: .
+    build:
+      context: .
+      args:
+        TORCH_INDEX_URL: ${TORCH_INDEX_URL:-}
     restart: "no"
     command:
       - sh

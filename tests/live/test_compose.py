@@ -42,6 +42,12 @@ def test_compose_accepts_the_file(generated):
     assert "container_name" not in services["worker"]
 
 
+def test_the_index_of_pytorch_is_the_builders_to_name(generated):
+    for index in ("", "https://mirror.example.edu/cpu"):
+        build = json.loads(config(generated | {"TORCH_INDEX_URL": index}).stdout)["services"]["prepare"]["build"]
+        assert build["args"] == {"TORCH_INDEX_URL": index}
+
+
 def test_no_secret_has_a_default(generated):
     for missing in generated:
         done = config({name: value for name, value in generated.items() if name != missing})
