@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import psutil
 
 LOOPBACK = "127.0.0.1"
+PATIENCE_SECONDS = 900
 T = TypeVar("T")
 
 
@@ -26,7 +27,7 @@ def is_listening(port: int) -> bool:
         return client.connect_ex((LOOPBACK, port)) == 0
 
 
-def wait_for(found: Callable[[], T | None], what: str, seconds: float = 900, every: float = 0.5) -> T:
+def wait_for(found: Callable[[], T | None], what: str, seconds: float = PATIENCE_SECONDS, every: float = 0.5) -> T:
     deadline = time.monotonic() + seconds
     while not (result := found()):
         if time.monotonic() > deadline:

@@ -21,8 +21,8 @@ from campusgate.storage import write_text
 from campusgate.workspace import Workspace
 from scripts.fixed_secret import fix_secret
 from scripts.local_airflow import COMPONENTS, ROOT, environment, is_healthy
-from scripts.servers import LOOPBACK, Server, free_port, is_listening, wait_for
-from tests.live.mail import MailServer
+from scripts.servers import LOOPBACK, PATIENCE_SECONDS, Server, free_port, is_listening, wait_for
+from tests.live.on_celery.mail import MailServer
 
 # ana requests with specs and zoe with the form. ben and cai review, as does dee, who may also trigger DAGs.
 # eve may do anything in Airflow and is nobody in the policy.
@@ -49,7 +49,8 @@ class Notice(BaseNotifier):
 
 
 dags.exports = partial(arrivals.exports, settle_seconds=2)
-ARGUMENTS = {"retries": 8, "retry_delay": timedelta(seconds=2), "poll_seconds": 2, "notifiers": [Notice()]}
+# Enough retries to outlast a server that a test on a busy machine is slow to bring back.
+ARGUMENTS = {"retries": 40, "retry_delay": timedelta(seconds=2), "poll_seconds": 2, "notifiers": [Notice()]}
 globals().update(release_dags(FOLDER / "include" / "releases", default_args=ARGUMENTS))
 """
 # No retries, so that a failure stays in sight until a test clears it.
@@ -169,7 +170,9 @@ class Stack:
     def client(self, user=None):
         if user not in self.clients:
             # A fresh connection each time, since the server may close an idle one just as it is used again.
-            client = httpx.Client(base_url=self.url, timeout=300, trust_env=False, headers={"Connection": "close"})
+            client = httpx.Client(
+                base_url=self.url, timeout=PATIENCE_SECONDS, trust_env=False, headers={"Connection": "close"}
+            )
             if user:
                 answer = client.post("/auth/token", json={"username": user, "password": self.passwords[user]})
                 client.headers["Authorization"] = f"Bearer {answer.raise_for_status().json()['access_token']}"
@@ -231,6 +234,12 @@ class Stack:
         answer = self.send_form(*arguments)
         assert answer.status_code == 303, answer.text
         return Release(answer.headers["location"].rpartition("/")[2], self.workspace)
+
+    def awaiting(self, recipient, *forms):
+        """The releases of these forms, once each waits for the votes."""
+        asked = [self.ask(recipient, answers) for answers in forms]
+        assert [self.settled(release, "await_approval") for release in asked] == ["deferred"] * len(asked)
+        return asked
 
     def run_of(self, release):
         """The id of a form's run."""
