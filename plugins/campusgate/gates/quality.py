@@ -184,7 +184,11 @@ def _drift(context: ReleaseContext, ledger: Ledger) -> tuple[str | None, list[dr
 def _drifted(earlier: str | None, changes: list[drift.DriftMeasure]) -> Iterator[Judgement]:
     if moved := [f"{change.what} from {change.before} to {change.now}" for change in changes if change.drifted]:
         summary = f"The exports have drifted since {earlier} was approved: {'; '.join(moved[:4])}."
-        yield Judgement("flag", summary, "Check that the export is complete, and that its query has not changed.")
+        remedy = (
+            "Export the data again if it is incomplete, or if its query has changed. If the change is real, reviewers "
+            "can approve it, and later editions are then compared with this one."
+        )
+        yield Judgement("flag", summary, remedy)
 
 
 def _renaming(context: ReleaseContext, ledger: Ledger) -> Iterator[Judgement]:
