@@ -5,54 +5,11 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
-from fastapi import FastAPI, HTTPException, Request
-from fastapi.testclient import TestClient
 
 from campusgate import releases
 from campusgate.errors import Refused
 from campusgate.ledger.events import Blocked
 from tests.prepared import FEATURES, SCRIPT, awaiting_release, set_policy
-
-
-class Pages:
-    def __init__(self, client, manager):
-        self.client, self.manager = client, manager
-
-    def get(self, user, path=""):
-        return self.client.get(f"/campusgate/{path}", headers={"user": user})
-
-    def token(self, user, release):
-        return re.search(r'name="token" value="(\w+)"', self.get(user, f"releases/{release.id}").text)[1]
-
-    def vote(self, user, release, decision="approve", reason="Reviewed", token=None, headers=None, until=""):
-        from campusgate.airflow.logins import form_token
-
-        token = form_token(release.workspace, user, release.id) if token is None else token
-        form = {"decision": decision, "reason": reason, "token": token, "until": until}
-        return self.client.post(
-            f"/campusgate/releases/{release.id}", data=form, headers={"user": user, **(headers or {})}
-        )
-
-
-@pytest.fixture
-def pages(monkeypatch):
-    from airflow.api_fastapi.core_api.security import get_user
-
-    from campusgate.airflow.pages import app
-    from campusgate.airflow.plugin import CampusgatePlugin
-
-    def from_header(request: Request):
-        if not (name := request.headers.get("user")):
-            raise HTTPException(401, "Not authenticated")
-        return SimpleNamespace(get_name=lambda: name, is_anonymous=name == "Anonymous")
-
-    manager = SimpleNamespace()
-    monkeypatch.setitem(app.dependency_overrides, get_user, from_header)
-    monkeypatch.setattr("campusgate.airflow.logins.get_auth_manager", lambda: manager)
-    server = FastAPI()
-    (mounted,) = CampusgatePlugin.fastapi_apps
-    server.mount(mounted["url_prefix"], mounted["app"])
-    return Pages(TestClient(server, follow_redirects=False), manager)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Asking in the browser, with the run's tasks called as a worker would call them."""
 
 import re
-from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -11,65 +10,7 @@ from campusgate import releases
 from campusgate.config import load_spec
 from campusgate.ledger import Ledger
 from campusgate.releases.asking.request_service import RequestService
-from tests.airflow.test_pages import pages  # noqa: F401
-from tests.prepared import SCRIPT, set_policy
-
-CHOSEN = {"dataset": "records", "recipient": "lab", "kind": "statistics", "variant": "students"}
-TABLE = {"table_1.by": ["gender"], "table_1.rate": ["passed"], "format": "csv", "purpose": SCRIPT}
-
-
-class Site:
-    def __init__(self, served):
-        self.pages = served
-        self.runs = []
-        self.mail = []
-
-    def form(self, user="zoe"):
-        return self.pages.get(user, "new/details?dataset=records&recipient=lab&kind=statistics").text
-
-    def post(self, path, answers, user="zoe"):
-        return self.pages.client.post(f"/campusgate/{path}", data=answers, headers={"user": user})
-
-    def ask(self, answers, user="zoe"):
-        token = re.search(r'name="token" value="(\w+)"', self.form())[1]
-        return self.post("new", CHOSEN | TABLE | {"token": token, "nonce": "1"} | answers, user)
-
-    def release(self, answers):
-        answer = self.ask(answers)
-        assert answer.status_code == 303, answer.text
-        return releases.Release(answer.headers["location"].rpartition("/")[2])
-
-    def work(self):
-        from airflow.sdk.exceptions import AirflowFailException, TaskDeferred
-
-        from campusgate.airflow.requests import request_dag
-
-        with suppress(TaskDeferred):
-            for task in request_dag().tasks:
-                with suppress(AirflowFailException):
-                    task.execute({"run_id": self.runs[-1]})
-
-
-@pytest.fixture
-def site(pages, institution, roster, monkeypatch):  # noqa: F811
-    from airflow.providers.smtp.notifications.smtp import SmtpNotifier
-
-    students = roster.assign(advisor="Smith", room=[f"R{number // 2}" for number in range(len(roster))])
-    enrollments = roster[["student_id"]].assign(term="2026FA", course="MATH1", grade="A")
-    sources = institution.sources(students=students, enrollments=enrollments)
-    datasets = {
-        "records": {"sources": sources, "requesters": ["zoe", "ben"], "columns": {"advisor": {"role": "identifier"}}},
-        "unlisted": {"sources": sources},
-        "closed": {"sources": sources, "requesters": ["ben"]},
-    }
-    agreement = {"recipient": "lab", "basis": "school_official", "reference": "27-114", "purpose": "Alerts"}
-    agreements = {"alerts": agreement | {"tables": {"students": ["effort"]}}}
-    set_policy(institution, datasets=datasets, agreements=agreements, emails={"zoe": "zoe@example.edu"})
-    made = Site(pages)
-    monkeypatch.setattr("campusgate.airflow.request_runs.require_dag", lambda: None)
-    monkeypatch.setattr("campusgate.airflow.request_runs.start_run", lambda run_id, user: made.runs.append(run_id))
-    monkeypatch.setattr(SmtpNotifier, "notify", lambda self, context: made.mail.append(self))
-    return made
+from tests.airflow.site import CHOSEN
 
 
 @pytest.mark.slow

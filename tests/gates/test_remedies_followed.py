@@ -62,7 +62,7 @@ CASES = {
     ),
     "an address": Case(
         "identifiers",
-        "Remove those columns",
+        "Leave out `contact`",
         Request(
             RECORDS | {"quasi_identifiers": ["effort", "contact"]},
             lambda students: students.assign(contact=students["student_id"] + "@example.edu"),
@@ -116,13 +116,13 @@ CASES = {
     ),
     "nobody passed": Case(
         "anonymity",
-        "leave `passed` out",
+        "Leave out `passed`",
         Request(RECORDS | {"where": {"town": "A"}}, nobody_passes_in_town_a, UNPROTECTED),
         {"release": {"kind": "records", "quasi_identifiers": ["effort"], "where": {"town": "A"}}},
     ),
     "nobody passed in one group": Case(
         "anonymity",
-        "`town` out",
+        "`town`, or widen",
         Request(FEATURES | {"columns": ["effort", "town"], "method": "none"}, nobody_passes_in_town_a, UNPROTECTED),
         {"release": FEATURES | {"method": "none"}},
     ),

@@ -144,7 +144,7 @@ def test_uncensored_features_name_groups_too(college, monkeypatch):
     assert_hidden(run(college, table, uncensored))
     monkeypatch.setattr(hiding, "MOST_LEFT_OUT", 0)
     result = run(college, table, uncensored).result("anonymity")
-    assert result.verdict == "fail" and "Leave `programme` out" in result.remedy
+    assert result.verdict == "fail" and "Leave out `programme`" in result.remedy
 
 
 def test_an_outcome_among_the_features_is_checked(college):

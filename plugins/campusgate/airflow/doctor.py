@@ -10,7 +10,7 @@ from airflow.sdk import BaseOperator, Context
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from campusgate.airflow.dags import ON_ARRIVAL
-from campusgate.airflow.operators import _credentials, as_task
+from campusgate.airflow.operators import as_task, credentials_of
 from campusgate.config import load_spec
 from campusgate.config.spec import with_dataset_in_force
 from campusgate.errors import Refused
@@ -34,7 +34,7 @@ class DoctorOperator(BaseOperator):
         workspace = Workspace()
         places = [Path(self.specs)] if self.specs else []
         with as_task():
-            findings = list(examine(workspace, places, database_route, _credentials))
+            findings = list(examine(workspace, places, database_route, credentials_of))
             for finding in findings:
                 self.log.info("%s: %s. %s", finding.subject, finding.status, finding.detail)
             if failed := [finding for finding in findings if finding.status == "fail"]:

@@ -81,11 +81,19 @@ class StageOperator(BaseOperator):
     def _release(self, run_key: str) -> "Release":
         from campusgate.ledger import Ledger
         from campusgate.releases import Release
-        from campusgate.releases.stages import release_id
         from campusgate.workspace import Workspace
 
-        requested = Ledger(Workspace()).latest_ending_with(release_id("", run_key))
-        return Release(requested or release_id(load_spec(self.spec).name, run_key))
+        # By the whole key: whoever starts a run chooses its id, and could match the short hash in another's release.
+        for record in Ledger(Workspace()).requested_in_run(run_key):
+            if record.request.run_key == run_key:
+                return Release(record.id)
+        return Release(self._id_to_be(run_key))
+
+    def _id_to_be(self, run_key: str) -> str:
+        """The id of this run's release, where the ledger does not have the run's key."""
+        from campusgate.releases.stages import release_id
+
+        return release_id(load_spec(self.spec).name, run_key)
 
     def run_stage(self, release: "Release", context: Context) -> Any:
         raise NotImplementedError
@@ -131,10 +139,12 @@ class BuildOperator(StageOperator):
     writes = ("candidate",)
 
     def run_stage(self, release: "Release", context: Context) -> None:
-        from campusgate import releases
+        from campusgate.releases.asking.checking import build_unless_too_few
 
-        releases.build(release)
+        build_unless_too_few(release)
         _skip_if_nothing_new(release)
+        if release.state == "blocked":
+            raise Refused(_outcome(release))
 
 
 class GateOperator(StageOperator):
@@ -263,13 +273,13 @@ class PublishOperator(StageOperator):
         from campusgate import releases
 
         _skip_if_nothing_new(release)
-        location = releases.publish(release, _credentials)
+        location = releases.publish(release, credentials_of)
         if "outlet_events" in context:
             context["outlet_events"][self.asset].extra = {"release": release.id, "location": location}
         return location
 
 
-def _credentials(connection_id: str) -> "Credentials":
+def credentials_of(connection_id: str) -> "Credentials":
     """Many users may edit a connection, so its host, port, schema and other extras are never read."""
     from campusgate.releases import Credentials
 

@@ -160,13 +160,17 @@ def _review(
         "most": MAX_REASON,
     }
     release = Release(id, service.workspace)
-    shown: dict[str, Any] = {"user": service.user, "view": view, "form": form, "asked": ""}
+    spec = None
     with suppress(Refused):  # A damaged spec must not hide the release's state and votes.
-        shown["asked"] = what_was_asked(release.spec)
+        spec = release.spec
+    shown: dict[str, Any] = {"user": service.user, "view": view, "form": form}
+    shown["asked"] = what_was_asked(spec) if spec else ""
+    shown["may_copy"] = view.may_copy and spec and spec.dataset  # The form cannot name files of a spec's own.
     if view.sees_all:
         response = page(request, "review.html", status, **shown)
     else:
-        response = page(request, "request.html", status, **shown, **request_pages.progress(release, service.user, view))
+        shown |= request_pages.progress(release, spec, service.user, view)
+        response = page(request, "request.html", status, **shown)
     # A reviewer may be writing a reason, which a reload would lose.
     if request.method == "GET" and view.record.is_pending and (view.obstacles["reject"] or not view.sees_all):
         is_at_work = view.status.name in {"checking", "approved", "delivering"}

@@ -12,6 +12,7 @@ from campusgate.airflow import request_runs
 from campusgate.airflow.logins import User, check_same_site, form_token
 from campusgate.airflow.requests import run_key_of
 from campusgate.airflow.responses import HEADERS, base_of, page
+from campusgate.config import Spec
 from campusgate.errors import BadInput, Refused, withholding_values
 from campusgate.releases.approval.review_service import NotForYou, Review, ReviewService
 from campusgate.releases.asking.answers import MOST_CHARACTERS, Answers, typed
@@ -49,7 +50,7 @@ def details(request: Request, user: User) -> Response:
             form = service.form(**chosen)
         except BadInput as error:
             return page(request, "new_request.html", 409, service=service, chosen=chosen, error=str(error))
-        return _details(request, service, Copy(form, {}, [], []))
+        return _details(request, service, Copy(form, {}))
 
 
 @router.post("/new")
@@ -66,18 +67,18 @@ def ask(request: Request, user: User, answers: Annotated[Answers, Depends(_answe
             run_id = "request_" + service.workspace.derive("request", typed(answers, "nonce"), digest(spec)).hex()[:20]
             release = service.request(spec, run_key_of(run_id))
         except (BadInput, Refused) as error:
-            return _details(request, service, Copy(form, answers, [], []), form.reworded(str(error)))
+            return _details(request, service, Copy(form, answers), form.reworded(str(error)))
         request_runs.start_run(run_id, user)
     return RedirectResponse(f"{base_of(request)}/releases/{release.id}", 303, HEADERS)
 
 
 @router.get("/releases/{id}/copy")
-def copy(request: Request, user: User, id: str) -> Response:
-    """The form, filled in from an earlier request, beside the remedy if that was blocked."""
+def copy(request: Request, user: User, id: str, unchanged: bool = False) -> Response:
+    """The form, filled in from an earlier request. If that was blocked, its remedy is followed, unless `unchanged`."""
     with withholding_values():
         release = ReviewService(Workspace(), user).release(id)
         service = _service(user)
-        return _details(request, service, service.copy(release))
+        return _details(request, service, service.copy(release, remedied=not unchanged))
 
 
 @router.get("/releases/{id}/spec")
@@ -99,13 +100,14 @@ def withdraw(request: Request, user: User, id: str, token: Annotated[str, Form()
     return RedirectResponse(f"{base_of(request)}/releases/{id}", 303, HEADERS)
 
 
-def progress(release: Release, user: str, view: Review) -> dict[str, Any]:
+def progress(release: Release, spec: Spec | None, user: str, view: Review) -> dict[str, Any]:
     """What only a requester's page shows. A remedy names the form's own questions, if the form can hold the request."""
     reworded: Callable[[str], str] = str
     if view.record.state in {"blocked", "outdated"} and view.may_copy:
         with suppress(BadInput, Refused):
             reworded = RequestService(release.workspace, user).form_of(release).reworded
-    return {"news": news(view.record, view.status), "gates": gate_notices(view.record), "reworded": reworded}
+    record = view.record
+    return {"news": news(record, spec, view.status), "gates": gate_notices(record, spec), "reworded": reworded}
 
 
 def _service(user: str) -> RequestService:

@@ -31,14 +31,7 @@ class FromForm(StageOperator):
     def run_key(self, context: Context) -> str:
         return run_key_of(context["run_id"])
 
-    def _release(self, run_key: str) -> "Release":
-        from campusgate.ledger import Ledger
-        from campusgate.releases import Release
-        from campusgate.workspace import Workspace
-
-        for record in Ledger(Workspace()).requested_in_run(run_key):
-            if record.request.run_key == run_key:
-                return Release(record.id)
+    def _id_to_be(self, run_key: str) -> str:
         raise Refused("No request belongs to this run. Make one with New request, under Releases.")
 
     def _record_trigger(self, release: "Release", context: Context) -> None:

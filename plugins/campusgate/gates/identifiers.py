@@ -6,6 +6,7 @@ import pandas as pd
 
 from campusgate.anonymity.identifying import Identifier, identifying
 from campusgate.anonymity.source_ids import SourceIds
+from campusgate.config.remedies import leave_out
 from campusgate.disclosure import Form
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
@@ -53,7 +54,7 @@ def judge(context: ReleaseContext, originals: pd.DataFrame | None = None) -> Gat
     found = _declared_identifiers(context, columns) | found
     repeated = dict(_repeated_attributes(context, columns, origins))
     listed = ", ".join(f"{name} ({kind})" for name, kind in found.items())
-    remedy = "Remove those columns from the export or the spec."
+    remedy = f"{leave_out(found | repeated)}."
     if any(isinstance(kind, Identifier) and kind.generalisable for kind in found.values()):
         remedy += " `kind: records` sends a date as a month or a year, unless `exact` lists it."
     problems = [f"These columns identify students: {listed}."] if found else []

@@ -7,7 +7,7 @@ import pandas as pd
 
 from campusgate.anonymity.differencing.released_table import ReleasedTable, hashed
 from campusgate.config import Limits
-from campusgate.config.remedies import IF_NO_MORE_STUDENTS
+from campusgate.config.remedies import IF_NO_MORE_STUDENTS, leave_out
 from campusgate.disclosure import Form
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
@@ -90,7 +90,7 @@ def _sent_openly(context: ReleaseContext, names: list[str]) -> GateResult:
         name=NAME,
         verdict="fail",
         summary=f"The spec lists {them}, which the policy protects and does not let {recipient} see.",
-        remedy=f"Remove {them} from the spec, or have the policy add `disclose: [{', '.join(names)}]` for {recipient}.",
+        remedy=f"{leave_out(names)}, or have the policy add `disclose: [{', '.join(names)}]` for {recipient}.",
         measure=MEASURE,
         value=1,
         low=1,
@@ -217,7 +217,10 @@ def _explain_doubt(name: str, found: Assessment, general_remedy: str) -> tuple[V
     )
     if math.isinf(needed):
         return "inconclusive", summary, general_remedy
-    enough = max(needed, 1.2 * sum(found.groups.sizes))
+    # A requester reads the remedy, and must not learn from it the exact size of a cohort.
+    least = max(needed, 1.2 * sum(found.groups.sizes))
+    step = max(100, 10 ** (math.floor(math.log10(least)) - 1))
+    enough = step * math.ceil(least / step)
     remedy = f"About {enough:,.0f} students would do: widen any `where`, or export more terms or courses."
     return (
         "inconclusive",

@@ -43,11 +43,8 @@ def _given_away(context: ReleaseContext, table: ReleasedTable, grouping: Groupin
     adverse = (grouping.outcome.results[exposed] == Result.ADVERSE).any()
     told = f"nobody passed, going by {outcome}" if adverse else f"everyone has the same {outcome}"
     summary = f"{_place(context, grouping, exposed, people)}, {told}, which gives each one's result away."
-    if exposed.all() or table.classes_are_known:
-        remedy = f"Widen the cohort until its results vary, or leave {outcome} out."
-    else:
-        remedy = f"Leave {_listed(grouping.columns, 'or')} out, or widen the cohort."
-    return Judgement("fail", summary, remedy)
+    culprits = outcome if exposed.all() or table.classes_are_known else _listed(grouping.columns, "or")
+    return Judgement("fail", summary, f"Leave out {culprits}, or widen the cohort.")
 
 
 def _nearly_given_away(context: ReleaseContext, grouping: Grouping, people: np.ndarray) -> list[Judgement]:

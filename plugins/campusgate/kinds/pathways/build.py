@@ -85,7 +85,7 @@ def build(context: ReleaseContext) -> Draft:
 
     schema = synthesiser.schema_
     count = options.students or min(round(synthesiser.students_ / (1 - HELD_OUT_SHARE)), MOST_BY_DEFAULT)
-    log.info("Sampling %s students", f"{count:,}")
+    log.info("Sampling the students")
     seed = sampling_seed(context, synthesiser, training)
     invented = synthesiser.sample(count, prefix=f"synthetic-{random_codes(1)[0][:8]}", seed=seed)
     draft.tables = {"students": invented.students}

@@ -206,7 +206,7 @@ class _Builder:
     def _recoded_afresh(self) -> tuple[Recoding, ReleasedTable, int]:
         """Where nothing meets the limits, every row is at the top, for the gates to say why."""
         lattice = self.lattice
-        log.info("Searching for the least blurring of %s rows", f"{lattice.size:,}")
+        log.info("Searching for the least blurring")
         found = self.constraint.search(self._search, self._assess) if lattice.size else None
         found = found or lattice.recoding(lattice.levels_at(lattice.top), np.ones(lattice.size, dtype=bool))
         return found, self._table_at(found.levels, self.codes).only(found.kept), 0

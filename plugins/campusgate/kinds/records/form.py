@@ -10,6 +10,7 @@ def _questions(columns: list[OfferedColumn]) -> list[FormQuestion]:
     return [
         FormQuestion("quasi_identifiers", "Columns that describe students", attributes, required=True),
         FormQuestion("sensitive", "Their results", outcomes),
+        FormQuestion("fit_to_earlier", "Fitting to earlier releases", {"true": "Blur further"}, several=False),
         file_format(),
     ]
 

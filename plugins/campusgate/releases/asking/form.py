@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from pydantic import ValidationError
+
+from campusgate.config.any_kind import options_of
 from campusgate.config.release import ReleaseOptions
 from campusgate.errors import BadInput
 from campusgate.releases.asking.answers import Answers, picked
 from campusgate.releases.asking.conditions import ConditionQuestion
-from campusgate.releases.asking.questions import FormQuestion, KindForm, Offer, Variant, choices
+from campusgate.releases.asking.questions import FormQuestion, KindForm, Offer, Variant, choices, kind_forms
 
 TABLES = 3
 WHICH_STUDENTS = "Which students?"
@@ -60,6 +63,11 @@ class RequestForm:
         ]
 
     @cached_property
+    def questions(self) -> list[FormQuestion]:
+        """Every list on the form but those of the conditions."""
+        return [*self.variant.questions, *(question for table in self.tables for question in table), *self.model]
+
+    @cached_property
     def conditions(self) -> list[ConditionQuestion]:
         """A way to choose students by each column."""
         return [ConditionQuestion(column) for column in self.variant.columns]
@@ -86,6 +94,13 @@ class RequestForm:
             release["where"] = where
         return release
 
+    def options(self, answers: Answers) -> ReleaseOptions | None:
+        """What these answers ask for; None if the form could not be sent with them."""
+        try:
+            return options_of(self.kind).model_validate(self.release(answers))
+        except (BadInput, ValidationError):
+            return None
+
     def answers(self, options: ReleaseOptions) -> dict[str, list[str]]:
         """The form filled in as nearly like `options` as it can be."""
         stored = options.model_dump(mode="json")
@@ -99,8 +114,7 @@ class RequestForm:
         for condition in self.conditions:
             if chosen := options.where.get(condition.column.name):
                 answers |= condition.answers(chosen)
-        listed = [*self.variant.questions, *self.model, *(question for table in self.tables for question in table)]
-        for question in listed:
+        for question in self.questions:
             answers[question.key] = [value for value in answers.get(question.key, []) if value in question.choices]
         return answers
 
@@ -109,6 +123,9 @@ class RequestForm:
         labels = choices(self.variant.columns) | {question.key: question.label for question in self.variant.questions}
         labels |= {question.key.partition(".")[2]: question.label for table in self.tables for question in table}
         labels |= {"where": WHICH_STUDENTS} | ({"analyses": self.about.analyses} if self.about.analyses else {})
+        labels |= {f"kind: {kind}": about.title for kind, about in kind_forms().items()}
+        for one in self.variant.questions:
+            labels |= {f"{one.key}: {value}": f"{one.label}: {label}" for value, label in one.choices.items()}
         for key, label in labels.items():
             advice = advice.replace(f"`{key}`", f"“{label}”").replace(f"'{key}'", f"“{label}”")
         for term, plain in PLAIN_WORDS.items():
@@ -138,6 +155,8 @@ class RequestForm:
 def _stored_answer(stored: Any, key: str) -> list[str]:
     for step in key.split("."):
         stored = (stored or {}).get(step)
+    if stored is True:
+        return ["true"]
     values = stored if isinstance(stored, list) else [stored]
     # A mapping stands for its first key, which is the one that a spec may write in its place.
     return [str(next(iter(value.values())) if isinstance(value, dict) else value) for value in values if value]

@@ -14,6 +14,7 @@ from campusgate.releases.status import Status
 
 # Their summaries are about files, columns and contracts. Any other gate's may describe students.
 GATES_ABOUT_FILES = {"quality", "identifiers", "agreement"}
+WITHHELD = "Not shown to the requester:"  # An error's remainder is for the steward and the reviewers.
 
 NEWS = {
     "checking": "The files are being built and checked.",
@@ -37,8 +38,10 @@ class GateNotice:
     remedy: str = ""  # only of a gate that blocks
 
 
-def gate_notices(record: Record) -> list[GateNotice]:
-    """A notice for each gate that has judged the release, or has yet to."""
+def gate_notices(record: Record, spec: Spec | None) -> list[GateNotice]:
+    """A notice for each gate that has judged the release, or has yet to. `spec` is None if it cannot be read."""
+    if _could_tell_who_is_chosen(record, spec):
+        return []
     latest = record.gates | {gate.name: gate for entry in record.all(Rechecked) for gate in entry.details.gates}
     notices = []
     for name in dict.fromkeys([*record.request.gates, *latest]):
@@ -53,6 +56,18 @@ def gate_notices(record: Record) -> list[GateNotice]:
     return notices
 
 
+def error_notice(record: Record, spec: Spec | None) -> str:
+    """The part that a requester may read of the error that blocked the release; empty if there is none."""
+    if record.state == "blocked" and _could_tell_who_is_chosen(record, spec):
+        return "It was run by a command, and did not pass. Whoever ran it can see why."
+    return (record.error or "").partition(WITHHELD)[0].strip()
+
+
+def _could_tell_who_is_chosen(record: Record, spec: Spec | None) -> bool:
+    """Only a DAG stops no students and one student alike. A command tells its user which it was."""
+    return not (record.request.run_key or record.was_submitted or (spec and not spec.release.where))
+
+
 def what_was_asked(spec: Spec) -> str:
     """The kind of answer, its columns and its students, in a sentence or two."""
     options = spec.release
@@ -63,13 +78,13 @@ def what_was_asked(spec: Spec) -> str:
     return title + (f": {columns}." if columns else ".") + (f" Only where {conditions}." if conditions else "")
 
 
-def news(record: Record, status: Status) -> str:
+def news(record: Record, spec: Spec | None, status: Status) -> str:
     """Why the release has this status, without the gates' findings that `status.why` may quote."""
     match status.name:
         case "awaiting_approval":
             return f"It has {len(record.voters)} of the {record.request.approvals} approvals that it needs."
         case "blocked":
-            return record.error or "It did not pass its checks, so nothing was sent."
+            return error_notice(record, spec) or "It did not pass its checks, so nothing was sent."
         case "published":
             return f"It was delivered to {record.request.recipient}."
         case "outdated":

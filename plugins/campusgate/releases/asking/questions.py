@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from campusgate import registry
 from campusgate.config import Policy
 from campusgate.config.model import fold
 from campusgate.measures.catalogue import OfferedColumn, OfferedDataset
@@ -73,6 +74,11 @@ class KindForm:
     variants: Callable[[Offer], list[Variant]]
     analyses: str | None = None  # the heading above the tables and the model; None for a form without them
     needs_analyses: bool = False
+
+
+def kind_forms() -> dict[str, KindForm]:
+    """The form of each kind that has one, by the kind's name."""
+    return {name: registry.resolve(kind.form) for name, kind in registry.kinds().items() if kind.form}
 
 
 def choices(columns: Iterable[OfferedColumn]) -> dict[str, str]:

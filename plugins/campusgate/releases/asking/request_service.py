@@ -2,25 +2,25 @@
 
 import re
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
-from campusgate import registry
 from campusgate.config import load_policy
-from campusgate.config.any_kind import options_of
 from campusgate.config.model import fold
 from campusgate.config.release import ReleaseOptions
 from campusgate.errors import BadInput, Refused
 from campusgate.measures.catalogue import offered_dataset
 from campusgate.releases.asking.answers import Answers, typed
 from campusgate.releases.asking.form import RequestForm
-from campusgate.releases.asking.progress import gate_notices
-from campusgate.releases.asking.questions import KindForm, Offer
+from campusgate.releases.asking.progress import error_notice, gate_notices
+from campusgate.releases.asking.questions import KindForm, Offer, kind_forms
+from campusgate.releases.asking.remedying import follow
 from campusgate.releases.release import Release
 from campusgate.releases.stages import request
 from campusgate.storage import digest
@@ -33,8 +33,9 @@ class Copy:
 
     form: RequestForm
     answers: Answers
-    not_copied: list[str]  # the settings that the form cannot hold as they were
-    remedies: list[str]  # why it was blocked, and what to change
+    not_copied: Sequence[str] = ()  # the settings that the form cannot hold as they were
+    remedies: Sequence[str] = ()  # why it was blocked, and what to change
+    changes: Sequence[str] = ()  # those of the remedies' changes that have been made in `answers`
 
 
 class RequestService:
@@ -57,11 +58,7 @@ class RequestService:
     @cached_property
     def kinds(self) -> dict[str, KindForm]:
         """The kinds that have a form and that some recipient may get, by name. Those that send figures come first."""
-        forms = {
-            name: registry.resolve(kind.form)
-            for name, kind in registry.kinds().items()
-            if kind.form and self.recipients_of(name)
-        }
+        forms = {name: about for name, about in kind_forms().items() if self.recipients_of(name)}
         return dict(sorted(forms.items(), key=lambda item: not item[1].needs_analyses))
 
     def recipients_of(self, kind: str) -> list[str]:
@@ -125,16 +122,31 @@ class RequestService:
         variant = max(matching, key=lambda one: len(one.settings), default=form.variant)
         return replace(form, variant=variant)
 
-    def copy(self, release: Release) -> Copy:
-        """The form filled in from a release that the user may see, with the remedies if it was blocked."""
+    def copy(self, release: Release, *, remedied: bool = True) -> Copy:
+        """The form filled in from a release that the user may see. If `remedied`, the remedies' changes are made."""
         spec = release.spec
         form = self.form_of(release)
         answers = form.answers(spec.release) | {"purpose": [spec.purpose]}
         not_copied = _differences(spec.release, form, answers)
         not_copied += [key for key in ("schedule", "measures", "limits") if key in spec.model_fields_set]
         record = release.record
-        remedies = [record.error, *(f"{gate.finding} {gate.remedy}".strip() for gate in gate_notices(record))]
-        return Copy(form, answers, not_copied, [form.reworded(remedy) for remedy in remedies if remedy])
+        gates = [gate for gate in gate_notices(record, spec) if gate.finding or gate.remedy]
+        advice = [error_notice(record, spec), *(f"{gate.finding} {gate.remedy}".strip() for gate in gates)]
+        remedies = [form.reworded(one) for one in advice if one]
+        if not (remedied and gates):
+            return Copy(form, answers, not_copied, remedies)
+        figures = self._forms_for_figures(form, spec.release.row_table)
+        edited = follow([gate.remedy for gate in gates], form, answers, figures)
+        return Copy(edited.form, edited.answers, not_copied, remedies, edited.changes)
+
+    def _forms_for_figures(self, form: RequestForm, table: str) -> dict[str, RequestForm]:
+        """By kind, the other forms in which the same recipient may get figures about the rows of `table`."""
+        forms = {}
+        for kind, about in self.kinds.items():
+            if about.needs_analyses and kind != form.kind:
+                with suppress(BadInput):
+                    forms[kind] = self.form(form.offer.dataset.name, form.offer.recipient, kind, table)
+        return forms
 
     def spec_file(self, release: Release) -> str:
         """The YAML of a release that the user may see. Only its author gets paths, queries or students' ids."""
@@ -148,11 +160,11 @@ class RequestService:
 
 def _differences(options: ReleaseOptions, form: RequestForm, answers: Answers) -> list[str]:
     """The keys of `release` that would change if the form were sent as it is."""
-    try:
-        again = options_of(form.kind).model_validate(form.release(answers)).model_dump()
-    except (BadInput, ValidationError):
+    again = form.options(answers)
+    if again is None:
         return ["release"]
-    return [key for key, value in options.model_dump().items() if again[key] != value]
+    sent = again.model_dump()
+    return [key for key, value in options.model_dump().items() if sent[key] != value]
 
 
 def _as_yaml(spec: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from campusgate.anonymity.identifying import ANYWHERE, BIRTH_HEADER, HEADERS, Identifier, identifying, words
 from campusgate.anonymity.source_ids import SourceIds
 from campusgate.config.agreement import Agreement
+from campusgate.config.remedies import leave_out
 from campusgate.disclosure import Form
 from campusgate.gates.context import ReleaseContext
 from campusgate.gates.gate import gate
@@ -29,9 +30,7 @@ LOOKED_FOR = (
     "Under random codes, so was it for the exports' own ids and plain hashes of them. Each was also compared with the "
     "exports' protected and identifying columns, under any name and any labels."
 )
-LIST_THE_ATTRIBUTE = (
-    "Remove a column that repeats a protected attribute, or have the agreement list that attribute under `tables`."
-)
+LIST_THE_ATTRIBUTE = "have the agreement list the attribute that is repeated, under `tables`."
 # With one of these, a code hides nobody.
 DIRECT: set[str] = {
     Identifier.STUDENT_IDS,
@@ -50,8 +49,8 @@ def check(context: ReleaseContext) -> GateResult:
     listed = [column for columns in agreement.tables.values() for column in columns]
     protected = ProtectedColumns(context, origins, real_rows=True, agreed=listed)
     agreed = []
-    unlisted = []
-    repeated = []
+    unlisted = {}  # the column's name, by its description
+    repeated = {}
     with read_back(context) as (connection, tables):
         ids = None if agreement.identified else _source_ids(connection, context)
         for table in tables:
@@ -59,17 +58,17 @@ def check(context: ReleaseContext) -> GateResult:
                 column = _Column(context, connection, table, name, origins)
                 found = column.identifiers(ids)
                 if outside := found - _allowed(column.headers, agreement):
-                    unlisted.append(column.described(outside))
+                    unlisted[column.described(outside)] = name
                 elif found:
                     agreed.append(column.described(found))
                 if attribute := column.repeated_attribute(protected):
-                    repeated.append(f"{column.title} repeats {attribute}, which the agreement does not list.")
+                    repeated[f"{column.title} repeats {attribute}, which the agreement does not list."] = name
     problems = list(repeated)
-    remedies = [LIST_THE_ATTRIBUTE] if repeated else []
+    remedies = [f"{leave_out(repeated.values())}, or {LIST_THE_ATTRIBUTE}"] if repeated else []
     if unlisted:
         named = ", ".join(unlisted)
         problems.append(f"These columns identify students in a way that the agreement does not list: {named}.")
-        remedies.append(_remedy(agreement))
+        remedies.append(_remedy(agreement, list(unlisted.values())))
     count = len(unlisted) + len(repeated)
     return GateResult(
         name="identifiers",
@@ -167,10 +166,10 @@ def _nothing_unlisted(agreement: Agreement, agreed: list[str]) -> str:
     return f"No column was found to hold names, contact details, ids or free text{beside}."
 
 
-def _remedy(agreement: Agreement) -> str:
-    remedy = "Remove those columns from the spec, or clean them in the export."
+def _remedy(agreement: Agreement, columns: list[str]) -> str:
+    remedy = f"{leave_out(columns)}, or clean those values in the export."
     if agreement.basis != "research_code":
-        remedy += " If the agreement does allow this, have the policy list them under its `identifiers`."
+        remedy += " If the agreement does allow this, have the policy list each column under its `identifiers`."
         if not agreement.identified:
             remedy += " Ids and contact details also need `identified: true`."
     return remedy

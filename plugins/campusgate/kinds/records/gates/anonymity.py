@@ -60,8 +60,8 @@ class _RecordsCheck(AnonymityCheck):
             fewer = f"Some students who look alike have fewer than {options.diversity} different values of {name}."
             changes = {
                 f"lower `l` to {diversity.l}": diversity.l > 1,
-                f"leave {name} out": True,
-                "widen the cohort so that it varies more": True,
+                f"leave out `{name}`": True,
+                "widen the cohort": True,
             }
             remedy = one_of(changes)
             judgements.append(Judgement("fail", told if diversity.l == 1 else fewer, remedy))

@@ -6,6 +6,7 @@ from campusgate.analyses import values
 from campusgate.anonymity.identifying import identifying
 from campusgate.anonymity.source_ids import SourceIds
 from campusgate.config.model import fold
+from campusgate.config.remedies import leave_out
 from campusgate.disclosure import Form
 from campusgate.gates.context import ReleaseContext
 from campusgate.gates.gate import gate
@@ -49,7 +50,7 @@ def check(context: ReleaseContext) -> GateResult:
         summary=f"These columns identify students: {listed}."
         if found
         else "No column whose labels would leave holds names, contact details or student ids.",
-        remedy="Take those columns out of `by`." if found else "",
+        remedy=f"{leave_out(found)}." if found else "",
         measure="Columns that identify",
         value=len(found),
         low=len(found),
