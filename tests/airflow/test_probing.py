@@ -114,5 +114,6 @@ def test_a_command_tells_its_user_the_cause_and_the_requesters_pages_do_not(prob
     first = releases.run(probe.spec("statistics", one))
     with pytest.raises(BadInput, match="no row of students is chosen"):
         releases.run(probe.spec("statistics", none))
+    assert "/copy" not in probe.pages(first)[-1]  # The form cannot hold a spec with sources of its own.
     seen, same = ([probe.anonymous(page, it) for page in probe.pages(it)] for it in (first, probe.latest()))
     assert seen == same and "Whoever ran it can see why" in seen[-1]

@@ -117,6 +117,21 @@ def test_a_run_that_is_started_by_hand_has_no_release(site):
         request_dag().get_task("check").execute({"run_id": "manual", "dag_run": SimpleNamespace(conf=CHOSEN)})
 
 
+@pytest.mark.slow
+def test_a_request_whose_run_could_not_start_shows_so_until_it_is_sent_again(site, institution, monkeypatch):
+    def lost_database(run_id, user):
+        raise ConnectionError
+
+    with monkeypatch.context() as broken:
+        broken.setattr("campusgate.airflow.request_runs.start_run", lost_database)
+        assert site.ask({}).status_code == 503
+    (record,) = Ledger(institution.workspace).records()
+    assert "Its run stopped before the end" in site.pages.get("zoe", f"releases/{record.id}").text
+    release = site.release({})
+    site.work()
+    assert (release.id, releases.status_of(release).name) == (record.id, "awaiting_approval")
+
+
 def test_the_form_lists_only_values_that_many_students_have(site):
     form = site.form()
     assert 'name="where.listed.gender" value="F"' in form and 'name="where.typed.room"' in form

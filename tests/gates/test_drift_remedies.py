@@ -1,5 +1,7 @@
 """Each remedy for exports that have drifted is given, followed, and then clears the flag."""
 
+import os
+
 import pytest
 
 from campusgate.quality.profile_files import profile_path
@@ -38,3 +40,11 @@ def test_lost_counts_are_restored(institution, roster, edition):
     assert f"Restore `{kept.relative_to(institution.workspace.home)}`" in edition(roster).result("quality").remedy
     backup.rename(kept)
     assert edition(roster).result("quality").verdict == "pass"
+
+
+def test_the_summary_of_a_block_which_requesters_read_has_no_groups_share(institution, roster, edition):
+    institution.publish(edition(roster))
+    (source,) = institution.sources(students=roster.assign(gender=["F"] * 840 + ["M"] * 360))
+    os.utime(source["path"], (0, 0))
+    result = institution.run([source | {"max_age_days": 7}], COUNTS).result("quality")
+    assert result.verdict == "fail" and "70.0%" not in result.summary and "70.0%" in str(result.details)

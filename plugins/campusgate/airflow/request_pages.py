@@ -14,6 +14,7 @@ from campusgate.airflow.requests import run_key_of
 from campusgate.airflow.responses import HEADERS, base_of, page
 from campusgate.config import Spec
 from campusgate.errors import BadInput, Refused, withholding_values
+from campusgate.ledger.events import Interrupted
 from campusgate.releases.approval.review_service import NotForYou, Review, ReviewService
 from campusgate.releases.asking.answers import MOST_CHARACTERS, Answers, typed
 from campusgate.releases.asking.progress import gate_notices, news
@@ -68,7 +69,13 @@ def ask(request: Request, user: User, answers: Annotated[Answers, Depends(_answe
             release = service.request(spec, run_key_of(run_id))
         except (BadInput, Refused) as error:
             return _details(request, service, Copy(form, answers), form.reworded(str(error)))
-        request_runs.start_run(run_id, user)
+        try:
+            request_runs.start_run(run_id, user)
+        except Exception:
+            # Otherwise its page would say for ever that it is being checked.
+            if release.state == "checking":
+                release.record_event(Interrupted(why="Airflow could not start its run."))
+            raise
     return RedirectResponse(f"{base_of(request)}/releases/{release.id}", 303, HEADERS)
 
 

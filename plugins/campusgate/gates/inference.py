@@ -66,7 +66,8 @@ def check(context: ReleaseContext) -> GateResult | None:
         general_remedy=general_remedy,
     )
     if result.verdict == "inconclusive" and result.value is not None:
-        result.remedy += " If this recipient may know it, list it in the spec and have the policy `disclose` it."
+        names = " or ".join(context.withheld)
+        result.remedy += f" If this recipient may know {names}, list it in the spec and have the policy `disclose` it."
     if result.verdict == "inconclusive" and "`kind: statistics`" not in result.remedy:
         result.remedy += f" {IF_NO_MORE_STUDENTS}"
     if linked:

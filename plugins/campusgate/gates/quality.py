@@ -45,12 +45,14 @@ def check(context: ReleaseContext) -> GateResult:
         *_unmatched(context),
         *map(_unmet, (finding for finding in findings if not finding.met)),
         *_staleness(context, exported),
-        *_drifted(earlier, changes),
         *lost_profile,
         *_renaming(context, ledger),
         *_opt_outs(context, matched, unmatched),
         *(Judgement("flag", doubt, "") for doubt in manifest.doubts),
     ]
+    # A requester reads the summary of a block, and drift gives groups' shares. The report's table always has them.
+    if all(problem.verdict == "flag" for problem in problems):
+        problems += _drifted(earlier, changes)
     verdict = max((problem.verdict for problem in problems), key=SEVERITY.index, default="pass")
     problems.sort(key=lambda problem: -SEVERITY.index(problem.verdict))
     quarantined = sum(sum(load.quarantined.values()) for load in manifest.loads)
