@@ -25,8 +25,16 @@ from scripts.servers import LOOPBACK, PATIENCE_SECONDS, Server, free_port, is_li
 from tests.live.on_celery.mail import MailServer
 
 # ana requests with specs and zoe with the form. ben and cai review, as does dee, who may also trigger DAGs.
-# eve may do anything in Airflow and is nobody in the policy.
-ROLES = {"ana": "User", "ben": "Viewer", "cai": "Viewer", "dee": "User", "eve": "Admin", "zoe": "Viewer"}
+# eve and max may do anything in Airflow and are nobody in the policy. max never triggers a run, so he is no requester.
+ROLES = {
+    "ana": "User",
+    "ben": "Viewer",
+    "cai": "Viewer",
+    "dee": "User",
+    "eve": "Admin",
+    "max": "Admin",
+    "zoe": "Viewer",
+}
 OTHER_DAGS = 4  # the form's, the audit, the purge and the doctor
 DAGS = """
 from datetime import timedelta

@@ -17,7 +17,7 @@ def test_two_reviewers_approve_in_a_browser_and_the_files_arrive(stack, browser)
     assert release.record.triggered_by == ["ana"]
     path = f"/campusgate/releases/{release.id}"
     ballot = stack.form("ben", release) | {"decision": "approve"}
-    for user, status in ((None, 401), ("eve", 403)):
+    for user, status in ((None, 401), ("max", 403)):
         for route in ("/campusgate/", "/campusgate/audit", path):
             assert stack.client(user).get(route).status_code == status
         assert stack.client(user).post(path, data=ballot).status_code == status
