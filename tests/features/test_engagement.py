@@ -75,6 +75,13 @@ def test_features_of_the_sample_university_equal_the_slow_twin(university):
     assert_same(computed(rows, None), slow_twin(rows, None))
 
 
+def test_coverage_counts_each_of_hundreds_of_items_once():
+    opened = {"a": range(200), "b": [0, 63, 64, 127, 128, 199] * 2}
+    rows = [(student, "1", "X", "page", f"{item:03}", 0, 1) for student, items in opened.items() for item in items]
+    found = computed(rows, None)
+    assert [found[student, "1", "X"]["coverage_page"] for student in opened] == [100, 3]
+
+
 def test_timed_events_on_one_item_and_day_are_one_session():
     times = ["2024-09-02 09:00", "2024-09-02 17:00", "2024-09-20 08:00"]
     found = computed([("a", "1", "X", "quiz", "i", time, 1) for time in times], None, timed=True)["a", "1", "X"]

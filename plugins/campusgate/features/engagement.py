@@ -66,7 +66,7 @@ def activity_features(
     labels = _labels(usage.types).values()
     by_type = {f"{name}_{label}": table[:, at] for name, table in measures.items() for at, label in enumerate(labels)}
     features = pd.DataFrame(_persistence(usage) | by_type | totals, pd.MultiIndex.from_frame(usage.enrolments[KEY]))
-    classes = set(usage.enrolments[["term", "course"]].itertuples(index=False, name=None))
+    classes = set(usage.enrolments[["term", "course"]].drop_duplicates().itertuples(index=False, name=None))
     cut_short = _cut_short(usage, weeks) if weeks else set()
     if cut_short and cut_short == classes:
         notes.append(f"The activity ends before week {weeks}, so the features cover less than was asked for.")

@@ -43,10 +43,10 @@ def measure_usage(connection: sql.Connection) -> Usage:
     type_of_item, types = pd.factorize(items["activity_type"], sort=True)
     shape = (len(enrolments), len(types))
     clicks, sessions, opened, milliseconds = (np.zeros(math.prod(shape)) for _ in range(4))
-    for batch in _by_item(connection):
-        who, what = enrolments.index.get_indexer(batch["enrolment"]), items.index.get_indexer(batch["offering"])
-        for totals, amounts in ((clicks, batch["clicks"]), (sessions, batch["untimed"]), (opened, 1.0)):
-            np.add.at(totals, who * len(types) + type_of_item[what], amounts)
+    for batch in _by_type(connection, items.assign(type=type_of_item)):
+        cells = enrolments.index.get_indexer(batch["enrolment"]) * len(types) + batch["type"]
+        for totals, name in ((clicks, "clicks"), (sessions, "untimed"), (opened, "opened")):
+            np.add.at(totals, cells, batch[name])
     for batch in _timed_events(connection):
         who, what = enrolments.index.get_indexer(batch["enrolment"]), items.index.get_indexer(batch["offering"])
         # Events of one moment go by type, so that the order of the export's rows does not count.
@@ -73,16 +73,27 @@ def measure_usage(connection: sql.Connection) -> Usage:
 
 
 def _distinct(connection: sql.Connection, columns: list[str]) -> pd.DataFrame:
-    """Indexed by hash. Should two ever collide, looking one up raises an error and mixes up nobody."""
+    """Indexed by hash. Should two ever collide, that raises an error and mixes up nobody."""
     names = sql.names(columns)
     found = f"SELECT hash({names}) AS hash, * FROM (SELECT DISTINCT {names} FROM events) ORDER BY {names}"
-    return connection.execute(found).df().set_index("hash")
+    distinct = sql.frame(connection, found).set_index("hash")
+    if not distinct.index.is_unique:
+        raise LookupError("two keys have one hash")
+    return distinct
 
 
-def _by_item(connection: sql.Connection) -> Iterator[dict[str, np.ndarray]]:
-    """A row for each item that an enrolment opened. An event with no time is a session already."""
-    query = f"""SELECT {_ENROLMENT}, {_OFFERING}, sum(clicks::DOUBLE) AS clicks,
-        (count(*) - count(time))::DOUBLE AS untimed FROM events GROUP BY ALL"""
+def _by_type(connection: sql.Connection, items: pd.DataFrame) -> Iterator[dict[str, np.ndarray]]:
+    """Each enrolment's totals for each type, in a row for every 64 items. An event with no time is a session already.
+
+    The items that were opened are counted in a bitmap, which needs far fewer groups than one for each item would.
+    """
+    places = items.groupby(["term", "course", "type"]).cumcount()
+    connection.register("items", pd.DataFrame({"offering": items.index, "type": items["type"], "place": places}))
+    query = f"""
+        SELECT enrolment, type, sum(clicks::DOUBLE) AS clicks, (count(*) - count(time))::DOUBLE AS untimed,
+            bit_count(bit_or(1::UBIGINT << (place & 63)::UBIGINT))::DOUBLE AS opened
+        FROM (SELECT {_ENROLMENT}, {_OFFERING}, clicks, time FROM events) JOIN items USING (offering)
+        GROUP BY enrolment, type, place >> 6"""
     for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
         yield {name: batch[name].to_numpy() for name in batch.column_names}
 

@@ -33,6 +33,8 @@ def is_declared(context: ReleaseContext, name: str) -> bool:
 
 def read_columns(context: ReleaseContext, table: pd.DataFrame) -> dict[str, OutcomeReading]:
     """A reading for each column of `table` that holds outcomes, wherever the spec lists it."""
+    if table.columns.empty:
+        return {}
     with context.connect() as connection:
         readings = {str(name): read_column(context, connection, str(name), values) for name, values in table.items()}
     return {name: reading for name, reading in readings.items() if is_declared(context, name) or reading.is_outcome}
