@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from tests.institution import table_sources, verdicts
 
@@ -169,7 +170,11 @@ def test_a_whole_less_its_parts_is_stopped_under_replaced_ids(send, students, in
     table.loc[0, "part"] = "none"
     for part in "ab":
         send(table, BY_TOWN | {"where": {"part": part}}, name=part)
-    whole = send(table.assign(student_id="N" + table["student_id"]), BY_TOWN, name="whole", publish=False)
+    replaced = table.assign(student_id="N" + table["student_id"])
+    assert_stopped(send(replaced, BY_TOWN, name="whole", publish=False), "subtracted")
+    # Once the earlier exports are purged, only the counts are left to go by.
+    shutil.rmtree(institution.workspace.folder("snapshots"))
+    whole = send(replaced, BY_TOWN, name="whole", publish=False)
     assert (whole.state, verdicts(whole)["anonymity"]) == ("blocked", "inconclusive")
     mapping = institution.folder / "ids.csv"
     pd.DataFrame({"new": "N" + table["student_id"], "old": table["student_id"]}).to_csv(mapping, index=False)
@@ -177,6 +182,49 @@ def test_a_whole_less_its_parts_is_stopped_under_replaced_ids(send, students, in
     source["ids"] = {"path": str(mapping), "from": "new", "to": "old"}
     mapped = institution.run([source], BY_TOWN | {"fit_to_earlier": True}, name="whole")
     assert verdicts(mapped)["anonymity"] == "pass" and "S000000" not in shown(mapped).index
+
+
+def with_new_ids(students, chosen):
+    return students.assign(student_id=students["student_id"].mask(chosen, "N" + students["student_id"]))
+
+
+def test_a_few_replaced_ids_hide_no_leaver(send, students):
+    """Town A seems to lose 13 students and gain 12. Only their birthdays, which never leave, show who is who."""
+    table = students.assign(birthday=np.random.default_rng(0).integers(3000, size=len(students)))
+    send(table, BY_TOWN)
+    later = with_new_ids(table, table.index.isin(table.index[table["town"] == "A"][1:13])).iloc[1:]
+    assert_stopped(send(later, BY_TOWN, name="another", publish=False), "subtracted")
+    others = later.assign(birthday=later["birthday"] + later["student_id"].str.startswith("N"))
+    assert verdicts(send(others, BY_TOWN, name="another", publish=False))["anonymity"] == "pass"
+
+
+@pytest.mark.slow
+def test_real_newcomers_hide_no_replaced_ids(send, students):
+    send(students[(students["town"] != "B") | (students.index < 300)], BY_TOWN)
+    later = with_new_ids(students, students.index // 6 % 5 == 1).iloc[1:]
+    assert_stopped(send(later, BY_TOWN, name="another", publish=False), "subtracted")
+    edition = send(later, BY_TOWN, publish=False)
+    assert verdicts(edition)["anonymity"] == "flag" and "cannot be found" in edition.result("anonymity").summary
+
+
+@pytest.mark.parametrize(
+    ("columns", "verdict"),
+    [
+        ({"club": "hall", "passed": "graduated"}, "pass"),
+        pytest.param({"club": "hall", "passed": "final_result"}, "flag", marks=pytest.mark.slow),
+    ],
+)
+def test_a_public_release_of_other_data_is_flagged_only_if_it_may_tell_the_same(
+    send, students, institution, columns, verdict
+):
+    send(students, BY_TOWN, name="towns", recipient="web")
+    others = with_new_ids(students, students.index >= 0).sample(500, random_state=0).rename(columns=columns)
+    others[["student_id", *columns.values()]].to_csv(institution.folder / "elsewhere.csv", index=False)
+    source = {"format": "table", "table": "students", "path": str(institution.folder / "elsewhere.csv")}
+    policy = yaml.safe_load(institution.workspace.policy_path.read_text())
+    institution.set_policy(**policy, outcomes=["passed", "graduated", "final_result"])
+    spec = {"kind": "records", "quasi_identifiers": "hall", "sensitive": columns["passed"]}
+    assert verdicts(institution.run([source], spec, name="halls"))["anonymity"] == verdict
 
 
 def test_passed_and_final_result_are_one_secret(send, students):

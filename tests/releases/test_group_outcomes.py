@@ -158,6 +158,27 @@ def test_a_cells_mean_does_not_name_such_a_group(college, monkeypatch):
     table["on_placement"] = (table["programme"] == "Nursing").astype(int)
     spec = FEATURES | {"columns": ["credits", "on_placement"]}
     release = run(college, table, spec)
-    assert verdicts(release)["anonymity"] == "pass" and "on_placement" not in release.candidate.read("features")
+    assert verdicts(release)["anonymity"] == "pass" and release.candidate.read("features")["on_placement"].max() < 0.9
+    monkeypatch.setattr(features, "with_telling_cells_merged", lambda context, cohort, shown, censored, notes: censored)
     monkeypatch.setattr(features, "without_telling_columns", lambda context, cohort, shown, censored, draft: censored)
     assert anonymity.check(run(college, table, spec).context()).verdict == "fail"
+
+
+def test_the_students_who_never_logged_on_share_their_cell_with_some_who_passed(college, monkeypatch):
+    """Whoever knows that a classmate never logged on would otherwise find a row of zeros in which everyone failed."""
+    table = with_targets(roster(["Fail"] * 60))[["student_id", "passed"]].assign(term="2024FA", course="BIO1")
+    days = [range(0, 7 * (3 + at % 5), 7) for at in range(1200)]
+    activity = table[60:].drop(columns="passed").assign(day=days).explode("day")
+    sources = college.sources(enrollments=table, activity=activity)
+
+    def least_active(release):
+        rows = release.candidate.read("features")
+        return rows["passed"][rows["sessions"] == rows["sessions"].min()]
+
+    release = college.run(sources, {"kind": "features", "target": "passed"})
+    assert verdicts(release)["anonymity"] == "pass" and least_active(release).sum() >= 10
+    assert len(release.candidate.read("features")) == 1260
+    monkeypatch.setattr(features, "with_telling_cells_merged", lambda context, cohort, shown, censored, notes: censored)
+    unmerged = college.run(sources, {"kind": "features", "target": "passed"})
+    assert least_active(unmerged).tolist() == [0] * 60
+    assert anonymity.check(unmerged.context()).verdict == "fail"

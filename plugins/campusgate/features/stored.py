@@ -16,14 +16,14 @@ from campusgate.warehouse.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 
-def stored_activity(
+def _stored(
     snapshot: Snapshot,
     connection: sql.Connection,
     weeks: int | None,
     term_starts: Mapping[str, date],
     opt_outs: Sequence[str],
 ) -> pd.DataFrame:
-    """What `activity_features` gives for this window. `connection` must lack the students in `opt_outs`."""
+    """What `activity_features` gives for this window, computed once."""
     window = {"weeks": weeks, "term_starts": {term: start.isoformat() for term, start in term_starts.items()}}
     path = snapshot.derived / f"engagement-{digest([engagement.VERSION, window, list(opt_outs)])[:16]}.parquet"
     if not path.exists():
@@ -44,8 +44,18 @@ class EnrolmentActivity:
     notes: list[str]
 
 
-def activity_of(keys: pd.DataFrame, stored: pd.DataFrame, sets: Sequence[str]) -> EnrolmentActivity:
-    """These `sets` of the `stored` features, for the enrolments with these `keys`."""
+def activity_of(
+    snapshot: Snapshot,
+    connection: sql.Connection,
+    keys: pd.DataFrame,
+    sets: Sequence[str],
+    *,
+    weeks: int | None,
+    term_starts: Mapping[str, date],
+    opt_outs: Sequence[str],
+) -> EnrolmentActivity:
+    """These `sets` of features, for the enrolments with these `keys`. `connection` must lack the `opt_outs`."""
+    stored = _stored(snapshot, connection, weeks, term_starts, opt_outs)
     wanted = pd.MultiIndex.from_frame(keys)
     classes = wanted.droplevel("student_id")
     logged, timed = (classes.isin(list(map(tuple, stored.attrs[name]))) for name in ("logged_classes", "timed_classes"))

@@ -31,6 +31,7 @@ class PriorRelease:
     spec: Spec
     candidate: Candidate
     disclosure: Disclosure
+    snapshot: str | None = None  # the id of the exports that it was built from, which may have been purged
 
 
 @dataclass(frozen=True)

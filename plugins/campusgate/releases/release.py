@@ -242,7 +242,8 @@ class Release:
         for id in self.prior_releases:
             prior = Release(id, self.workspace)
             spec = read_spec(prior.frozen("spec.json", records[id].request.spec))
-            held.append(PriorRelease(id, spec, prior.candidate, prior.disclosure_in(records[id])))
+            snapshot = records[id].require(Ingested).snapshot
+            held.append(PriorRelease(id, spec, prior.candidate, prior.disclosure_in(records[id]), snapshot))
         return held
 
     def _frozen_opt_outs(self, record: Record) -> list[str]:

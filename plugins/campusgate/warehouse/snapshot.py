@@ -138,7 +138,7 @@ class Snapshot:
         `left_out` lists the students whom `without_students` names, by any of their ids, however a spreadsheet or a
         typist has respelled it, and `opt_outs_found` pairs each of those ids (`listed`) with its `student_id`.
         """
-        relations = self._tables()
+        relations = self.tables()
         relations["activity"] = self._activity()
         with sql.connect(spill_in=self.workspace.folder("scratch")) as connection:
             nobody = "(SELECT NULL::VARCHAR AS listed, NULL::VARCHAR AS student_id WHERE false)"
@@ -154,10 +154,10 @@ class Snapshot:
         """SQL for every id (`alias`) by which the exports know each `student_id`, that id included."""
         hashed = self.folder / HASHED_ALIASES
         recorded = sql.parquet([self.folder / ALIASES, *([hashed] if hashed.exists() else [])])
-        return all_aliases(connection, recorded, self._tables())
+        return all_aliases(connection, recorded, self.tables())
 
-    def _tables(self) -> dict[str, str]:
-        """A snapshot that was made before a table existed has no file for it, and so no rows."""
+    def tables(self) -> dict[str, str]:
+        """SQL for each table but activity, by name. One that did not exist when the snapshot was made has no rows."""
         return {
             table: sql.parquet([self.folder / f"{table}.parquet"]) if table in self.manifest.rows else shape.empty
             for table, shape in TABLES.items()

@@ -96,7 +96,7 @@ class TableComparison:
         for place in self.related:
             old = self.tables[place]
             secrets = self._secrets_of(place)
-            if old.classes_are_known and self.new.classes_are_known and old.id not in self.matched.guessed:
+            if old.classes_are_known and self.new.classes_are_known and old.id not in self.matched.by_class:
                 # An outcome that is the student's own joins their rows of different terms and courses too.
                 key = min([shared_key([old, self.new]), *(secret.key for secret in secrets)], key=len)
                 yield _Check(DifferencingAttack.JOINED, old.id, Join(old, self.new, key, self.k))

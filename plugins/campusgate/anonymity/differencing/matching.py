@@ -1,6 +1,6 @@
 """Whether an earlier table's ids still mean the same students, and what can be done by counts alone if they do not."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache, partial
 from itertools import compress, product
@@ -32,6 +32,9 @@ class PriorTables:
     exported: Collection[str] = ()  # the students whom the exports know
     strangers: Collection[str] = ()  # ids of the tables whose students the exports do not know
     numbered: bool = False  # Today's ids may be mere row numbers, which do not follow a student between exports.
+    successors: Mapping[str, str] = field(default_factory=dict)  # today's id of each student whose id was replaced
+    # Of an earlier table and the new one: whether they could not be laid over each other, whoever is in them.
+    is_unrelated: Callable[[ReleasedTable, ReleasedTable], bool] = lambda old, new: False
 
     @cached_property
     def hashed_exported(self) -> pd.Index:
@@ -41,9 +44,12 @@ class PriorTables:
 
 @dataclass
 class Matched:
+    """The earlier tables, and how well their students could be found."""
+
     tables: list[ReleasedTable] = field(default_factory=list)  # those that can be compared by student
     unmatched: list[str] = field(default_factory=list)  # ids of the tables whose students were not all found
-    guessed: list[str] = field(default_factory=list)  # ids of those among them that were matched by equivalence class
+    guessed: list[str] = field(default_factory=list)  # ids of those among them whose students were found by their looks
+    by_class: list[str] = field(default_factory=list)  # ids of those in which only equivalence classes could tell
     same_students_somehow: bool = False  # The counts of some unmatched tables add up to the new one's too well.
 
 
@@ -71,20 +77,27 @@ def match(prior: PriorTables, new: ReleasedTable) -> Matched:
     for old in tables:
         ids_fit = _ids_fit(old, new, prior.numbered)
         is_traced = ids_fit and old.id not in prior.strangers
+        is_missed = not (is_traced or prior.is_unrelated(old, new))
         # Even in a table that is traced, those who vanished may be today's newcomers under other ids.
         is_exported = prior.hashed_exported.get_indexer(pd.Index(old.hashed_students)) >= 0
         vanished = ~(is_exported | new.has_students(old.hashed_students)) | (not ids_fit)
         appeared = ~old.has_students(new.hashed_students) | (not ids_fit)
-        if _may_be_the_same(old, vanished, new, appeared, prior.numbered and not is_traced):
+        if _may_be_the_same(old, vanished, new, appeared, prior.numbered and is_missed):
             found.unmatched.append(old.id)
             found.guessed.append(old.id)
+            found.by_class.append(old.id)
             found.tables.append(_matched_by_class(old, vanished, new.only(appeared)))
             continue
-        if ids_fit:
+        has_successors = ids_fit and bool(prior.successors) and old.students.isin(prior.successors.keys()).any()
+        if has_successors:
+            found.guessed.append(old.id)
+            found.tables.append(replace(old, students=old.students.map(prior.successors).fillna(old.students)))
+        elif ids_fit:
             found.tables.append(old)
-        if not is_traced:
+        adds_up = not is_traced and old in in_a_sum(frozenset(_shared_names([old, new])))
+        if has_successors or adds_up or is_missed:
             found.unmatched.append(old.id)
-            found.same_students_somehow |= old in in_a_sum(frozenset(_shared_names([old, new])))
+            found.same_students_somehow |= adds_up
     return found
 
 

@@ -11,8 +11,7 @@ from campusgate.anonymity.differencing.exposure import NOBODY, NOT_TO_BE_HAD, Ex
 from campusgate.anonymity.differencing.multiples import nearest_multiples
 from campusgate.anonymity.differencing.released_table import ReleasedTable, places_of_rows, subjects
 from campusgate.anonymity.groups import combined, distinct
-
-MOSTLY = 0.9  # of a difference did not pass
+from campusgate.anonymity.outcomes import NEARLY_ALL
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class Subtraction:
     def mostly_adverse(self, rows: np.ndarray) -> int:
         """How many leavers or newcomers are in differences which show that over nine in ten did not pass."""
         results = self.results
-        if results.adverse.sum() > MOSTLY * results.has_result.sum():
+        if results.adverse.sum() > NEARLY_ALL * results.has_result.sum():
             return 0
         for difference in self._differences(rows):
             adverse = results.adverse[difference.rows]
@@ -91,7 +90,7 @@ class Subtraction:
                 members = (side * moved > 0) & (side * difference.signs > 0) & results.has_result[difference.rows]
                 size = np.bincount(difference.blocks, members * np.abs(difference.signs))
                 revealed = np.minimum(side * change, np.bincount(difference.blocks, members & adverse))
-                students += difference.people(members)[difference.subtracts() & (revealed > MOSTLY * size)].sum()
+                students += difference.people(members)[difference.subtracts() & (revealed > NEARLY_ALL * size)].sum()
             if students:
                 return int(students)
         return 0

@@ -83,7 +83,11 @@ def judge_unmatched(matched: Matched) -> Judgement:
         summary += " They may well be the same students, so rows that look alike were taken to be one student's."
     if matched.guessed == matched.unmatched:
         return Judgement("flag", f"{summary} Approve only if little else has changed between the exports.", MATCH_THEM)
-    return Judgement("flag", f"{summary} Approve only if those that cannot be found are not in this file.", MATCH_THEM)
+    summary += (
+        " The two may tell the same things, so approve only if those are other people than this file's students, as "
+        "in another cohort or another institution."
+    )
+    return Judgement("flag", summary, MATCH_THEM)
 
 
 def _clash_table(clashes: list[Clash], k: int) -> Table:

@@ -18,6 +18,8 @@ from campusgate.gates.evidence import RealRowsEvidence
 from campusgate.gates.shared.aggregates import AggregatesEvidence, bounded_tables, shown_tables
 from campusgate.gates.shared.exported_ids import ExportedIds
 from campusgate.gates.shared.named_groups import read_labels
+from campusgate.gates.shared.replaced_ids import successors_of
+from campusgate.gates.shared.unrelated_releases import UnrelatedReleases
 from campusgate.storage import read_stored
 from campusgate.warehouse import sql
 from campusgate.warehouse.student_ids import comparable_ids
@@ -134,8 +136,15 @@ def _traced(context: ReleaseContext, exports: ExportedIds, tables: Sequence[Rele
 
 
 def _beside_exports(context: ReleaseContext, exports: ExportedIds, tables: list[ReleasedTable]) -> PriorTables:
-    strangers = find_strangers(tables, exports.students)
-    return PriorTables(tables, exports.students, strangers, _ids_are_row_numbers(context))
+    numbered = _ids_are_row_numbers(context)
+    return PriorTables(
+        tables,
+        exports.students,
+        strangers=find_strangers(tables, exports.students),
+        numbered=numbered,
+        successors={} if numbered else successors_of(context, exports, tables),
+        is_unrelated=UnrelatedReleases(context),
+    )
 
 
 def _with_every_outcome(context: ReleaseContext, table: ReleasedTable) -> ReleasedTable:

@@ -21,7 +21,7 @@ from campusgate.kinds.features import censor_notes
 from campusgate.kinds.features.cohort import FeatureCohort, in_content_order, select_cohort
 from campusgate.kinds.features.editions import brought_up_to_date
 from campusgate.kinds.features.evidence import TABLE, FeaturesEvidence, disclosure_of
-from campusgate.kinds.features.hiding import without_telling_columns, without_telling_rows
+from campusgate.kinds.features.hiding import with_telling_cells_merged, without_telling_columns, without_telling_rows
 from campusgate.kinds.features.holding_back import shared_by_k, without_recurring_columns
 from campusgate.kinds.features.kept_features import kept_features
 from campusgate.kinds.features.open_columns import POOLED, open_columns
@@ -80,6 +80,7 @@ def build(context: ReleaseContext) -> Draft:
     if len(codes):
         released, uncensored_scores = _censor(context, cohort, open_values, draft, evidence)
         if is_censored:
+            released = with_telling_cells_merged(context, cohort, open_values, released, draft.notes)
             released = without_telling_columns(context, cohort, open_values, released, draft.notes)
             released = without_recurring_columns(context, cohort, open_values, released, last.prior, draft.notes)
         evidence.uncensored_scores = uncensored_scores.join(codes)

@@ -11,13 +11,14 @@ from campusgate.config import Policy
 from campusgate.config.model import fold
 from campusgate.errors import BadInput
 from campusgate.features import administrative, engagement
-from campusgate.features.stored import EnrolmentActivity, activity_of, stored_activity
+from campusgate.features.stored import EnrolmentActivity, activity_of
 from campusgate.gates.candidate import CODE
 from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.features.options import FeaturesOptions
 from campusgate.kinds.features.targets import target_meaning, target_values
 from campusgate.learning.encoding import as_numbers
 from campusgate.learning.ordering import row_order
+from campusgate.measures.coursework import define_enrollments
 from campusgate.warehouse import selection, sql
 from campusgate.warehouse.schema import TABLES
 
@@ -107,21 +108,25 @@ def in_content_order(cohort: FeatureCohort, open_values: pd.DataFrame) -> tuple[
 
 
 def _enrolments(connection: sql.Connection) -> str:
-    """Where the exports list no enrolments, activity shows them."""
+    """The table whose rows get features of activity."""
     if not sql.scalar(connection, "SELECT EXISTS (FROM activity)"):
         raise BadInput("release: the exports hold no activity. Add a source of it, or name a `table` of features.")
-    if not sql.scalar(connection, "SELECT EXISTS (FROM enrollments)"):
-        connection.execute(
-            "CREATE OR REPLACE VIEW enrollments AS SELECT DISTINCT student_id, term, course FROM activity"
-        )
+    define_enrollments(connection)
     return "enrollments"
 
 
 def _from_activity(context: ReleaseContext, connection: sql.Connection, keys: pd.DataFrame) -> EnrolmentActivity:
     """The features that the spec asks for."""
     options = context.options(FeaturesOptions)
-    stored = stored_activity(context.snapshot, connection, options.weeks, options.term_starts, context.opt_outs)
-    found = activity_of(keys, stored, options.features)
+    found = activity_of(
+        context.snapshot,
+        connection,
+        keys,
+        options.features,
+        weeks=options.weeks,
+        term_starts=options.term_starts,
+        opt_outs=context.opt_outs,
+    )
     if len(keys) and found.idle.all():
         raise BadInput(
             "release: none of the chosen enrolments has activity in the window. Check `weeks` and `term_starts`, and "

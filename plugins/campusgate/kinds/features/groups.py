@@ -62,7 +62,7 @@ def of_features(context: ReleaseContext, rows: pd.DataFrame, uncensored: pd.Data
     """Every grouping of a features file, whose `uncensored` features have the same index.
 
     Attributes name groups, and so do features from the college's records wherever they leave as they are. Activity
-    and a model's predictions do not: others do not know them, and telling who will fail is what they are for.
+    and a model's predictions name only the cells of `telling_cells`, since they are meant to tell who may fail.
     """
     options = context.options(FeaturesOptions)
     attributes = [str(name) for name in rows if sql.find_column(str(name), options.attributes)]
@@ -77,13 +77,24 @@ def of_features(context: ReleaseContext, rows: pd.DataFrame, uncensored: pd.Data
     outcomes += target_outcomes(rows[options.outcome_columns], readings)
     if options.method == "none":
         yield from groupings_by(rows[[*attributes, *recorded]], outcomes, readings)
-        return
-    yield from groupings_by(rows[attributes], outcomes, readings)
-    for name in recorded:
-        exact = _is_exact(rows[name], uncensored.get(name))
-        for grouping in groupings_by(rows[[*attributes, name]], outcomes, readings) if exact.any() else ():
-            if name in grouping.columns:
-                yield replace(grouping, named=exact)
+    else:
+        yield from groupings_by(rows[attributes], outcomes, readings)
+        for name in recorded:
+            exact = _is_exact(rows[name], uncensored.get(name))
+            for grouping in groupings_by(rows[[*attributes, name]], outcomes, readings) if exact.any() else ():
+                if name in grouping.columns:
+                    yield replace(grouping, named=exact)
+    yield from telling_cells(rows, {name: readings[name] for name in options.outcome_columns})
+
+
+def telling_cells(rows: pd.DataFrame, targets: Mapping[str, OutcomeReading]) -> Iterator[Grouping]:
+    """The rows that are alike in all but their `targets`, where none of them passed.
+
+    A classmate can see who has never logged on, and so can find that student's cell.
+    """
+    for grouping in groupings_by(rows, target_outcomes(rows[list(targets)], targets), targets):
+        if grouping.exposed.any():
+            yield replace(grouping, named=grouping.exposed)
 
 
 def _is_indicator(name: str) -> bool:

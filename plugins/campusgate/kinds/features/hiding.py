@@ -6,8 +6,9 @@ import pandas as pd
 from campusgate.censoring.selection import SUM
 from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.features.cohort import FeatureCohort
-from campusgate.kinds.features.groups import of_features
+from campusgate.kinds.features.groups import DECIMALS, of_features, read_targets, telling_cells
 from campusgate.kinds.features.open_columns import pool_rare
+from campusgate.learning.encoding import row_classes
 
 MOST_LEFT_OUT = 0.05  # of the rows. Leaving out more failures than that would mislead, so the gate blocks instead.
 
@@ -29,6 +30,31 @@ def without_telling_rows(
     if unwanted.mean() > MOST_LEFT_OUT:
         return cohort, pooled
     return cohort.without(pd.Series(unwanted, rows.index), "their group's outcome would show"), pooled[~unwanted]
+
+
+def with_telling_cells_merged(
+    context: ReleaseContext, cohort: FeatureCohort, attributes: pd.DataFrame, censored: pd.DataFrame, notes: list[str]
+) -> pd.DataFrame:
+    """The `censored` columns, once each cell in which nobody passed has joined the nearest that has its `attributes`.
+
+    Merging tells a reader less, so k and the ceilings still hold. `notes` says if any cells were merged.
+    """
+    targets = read_targets(context)
+    alike = row_classes(attributes)
+    spread = censored.std(ddof=0).replace(0, 1)
+    merged = censored.copy()
+    while telling := next(telling_cells(pd.concat([merged, attributes, cohort.targets], axis=1), targets), None):
+        cells = telling.groups
+        row = telling.named.argmax()
+        others = np.flatnonzero((alike == alike[row]) & (cells != cells[row]))
+        if not len(others):  # The gate says why it cannot leave.
+            break
+        distances = (((merged.iloc[others] - merged.iloc[row]) / spread) ** 2).sum(axis=1).to_numpy()
+        both = np.isin(cells, cells[[row, others[distances.argmin()]]])
+        merged.loc[both] = censored[both].mean().round(DECIMALS).to_numpy()
+    if not merged.equals(censored):
+        notes.append("Cells that would have shown all their students' results were merged with the nearest.")
+    return merged
 
 
 def without_telling_columns(

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from campusgate.errors import BadInput
-from campusgate.features.stored import activity_of, stored_activity
+from campusgate.features.stored import activity_of
 from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.synthetic.options import SyntheticOptions
 from campusgate.learning.ordering import row_order
@@ -48,5 +48,12 @@ def _features(context: ReleaseContext, connection: sql.Connection, keys: pd.Data
         return keys[[]]
     if not sql.scalar(connection, "SELECT EXISTS (FROM activity)"):
         raise BadInput("release.features: the exports hold no activity. Add a source of it, or remove this key.")
-    stored = stored_activity(context.snapshot, connection, options.weeks, options.term_starts, context.opt_outs)
-    return activity_of(keys, stored, options.features).features
+    return activity_of(
+        context.snapshot,
+        connection,
+        keys,
+        options.features,
+        weeks=options.weeks,
+        term_starts=options.term_starts,
+        opt_outs=context.opt_outs,
+    ).features
