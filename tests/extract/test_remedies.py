@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests import remedies
 from tests.extract.vendor import AGREEMENT, TABLES
+from tests.remedies import assert_passes
 
 pytestmark = pytest.mark.slow
 WITH_DIAGNOSIS = TABLES | {"students": ["programme", "diagnosis"]}
@@ -10,14 +12,7 @@ WITH_CONTACT = TABLES | {"students": ["programme", "contact"]}
 
 
 def remedy(release, gate="agreement"):
-    result = release.result(gate)
-    assert result.verdict != "pass", result.summary
-    return result.remedy
-
-
-def assert_passes(release):
-    assert release.state == "awaiting_approval", [one.summary for one in release.results if one.blocks]
-    assert [one.remedy for one in release.results if one.remedy] == []
+    return remedies.remedy(release, gate)
 
 
 def test_another_recipients_agreement_gives_way_to_this_ones(vendor):

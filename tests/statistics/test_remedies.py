@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from tests import remedies
+from tests.remedies import assert_passes
 from tests.statistics.helpers import BOOK, cohort, published, run
 
 pytestmark = pytest.mark.slow
@@ -11,14 +13,7 @@ BY_FIELD = {"name": "book", "by": ["field"], "rate": ["passed"]}
 
 
 def remedy(release, gate="anonymity"):
-    result = release.result(gate)
-    assert result.verdict != "pass", result.summary
-    return result.remedy
-
-
-def assert_passes(release):
-    assert release.state == "awaiting_approval", [one.summary for one in release.results if one.blocks]
-    assert [one.remedy for one in release.results if one.remedy] == []
+    return remedies.remedy(release, gate)
 
 
 def test_an_identifier_is_left_out(institution):
