@@ -66,11 +66,6 @@ class Ledger:
             return record
         raise BadInput(f"There is no release {release!r}. `campusgate list` shows them all.")
 
-    def latest_ending_with(self, ending: str) -> str | None:
-        """The id of the newest release whose id ends so."""
-        found = self._read("WHERE event = 'requested' AND release LIKE :id ORDER BY seq DESC LIMIT 1", id=f"%{ending}")
-        return found[0].release if found else None
-
     def requested_in_run(self, prefix: str) -> list[Record]:
         """The releases whose run key begins so. It reads little, since a scheduler asks after every DAG run."""
         # LIKE only narrows the search: every character that JSON or the database might escape matches anything.

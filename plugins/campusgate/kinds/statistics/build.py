@@ -19,7 +19,7 @@ def build(context: ReleaseContext) -> Draft:
     """The draft of a statistics release, fitted to what its recipient already holds."""
     plan = Plan(context)
     plans.keep(context, plan)
-    log.info("Protecting %s figures", f"{len(plan.figures):,}")
+    log.info("Choosing the figures to hide")
     shown, reasons = protect(plan)
     tables = outgoing_tables(plan, shown)
     return Draft(
