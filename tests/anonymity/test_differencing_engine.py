@@ -11,6 +11,7 @@ from campusgate.anonymity.differencing.comparison import DifferencingAttack, Tab
 from campusgate.anonymity.differencing.equations import Counts
 from campusgate.anonymity.differencing.matching import PriorTables, find_strangers
 from campusgate.anonymity.differencing.released_table import ReleasedTable
+from campusgate.anonymity.recoding.editions import rows_in
 from tests.releases.test_differencing_property import College, K, Reader
 
 
@@ -169,3 +170,8 @@ def test_tables_fitted_one_after_another_fix_no_result(seed):
             reader.receive(delivered, delivered, request, college.students)
             assert reader.fixed() == []
     assert len(sent) >= 2
+
+
+def test_a_row_is_found_in_the_last_edition_under_a_respelled_id(students):
+    last = table("last", students, ["town"], "passed")
+    assert rows_in(last, pd.DataFrame({"student_id": ["S7", "nobody", "s3"]})).tolist() == [7, -1, 3]

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,23 @@ from campusgate.warehouse.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 
+class ActivityOptions(Protocol):
+    """The keys of a spec that choose features of activity."""
+
+    @property
+    def features(self) -> Sequence[str]: ...
+    @property
+    def weeks(self) -> int | None: ...
+    @property
+    def term_starts(self) -> Mapping[str, date]: ...
+
+
 def _stored(
-    snapshot: Snapshot,
-    connection: sql.Connection,
-    weeks: int | None,
-    term_starts: Mapping[str, date],
-    opt_outs: Sequence[str],
+    snapshot: Snapshot, connection: sql.Connection, options: ActivityOptions, opt_outs: Sequence[str]
 ) -> pd.DataFrame:
     """What `activity_features` gives for this window, computed once."""
+    weeks = options.weeks
+    term_starts = options.term_starts
     window = {"weeks": weeks, "term_starts": {term: start.isoformat() for term, start in term_starts.items()}}
     path = snapshot.derived / f"engagement-{digest([engagement.VERSION, window, list(opt_outs)])[:16]}.parquet"
     if not path.exists():
@@ -45,23 +55,20 @@ class EnrolmentActivity:
 
 
 def activity_of(
+    keys: pd.DataFrame,
     snapshot: Snapshot,
     connection: sql.Connection,
-    keys: pd.DataFrame,
-    sets: Sequence[str],
-    *,
-    weeks: int | None,
-    term_starts: Mapping[str, date],
+    options: ActivityOptions,
     opt_outs: Sequence[str],
 ) -> EnrolmentActivity:
-    """These `sets` of features, for the enrolments with these `keys`. `connection` must lack the `opt_outs`."""
-    stored = _stored(snapshot, connection, weeks, term_starts, opt_outs)
+    """The features of the enrolments with these `keys`. `connection` must lack the students in `opt_outs`."""
+    stored = _stored(snapshot, connection, options, opt_outs)
     wanted = pd.MultiIndex.from_frame(keys)
     classes = wanted.droplevel("student_id")
     logged, timed = (classes.isin(list(map(tuple, stored.attrs[name]))) for name in ("logged_classes", "timed_classes"))
     notes = list(stored.attrs["notes"])
     stored.attrs = {}  # pandas would copy them at every step
-    features = engagement.chosen(stored, sets).reindex(wanted, fill_value=0.0).reset_index(drop=True)
+    features = engagement.chosen(stored, options.features).reindex(wanted, fill_value=0.0).reset_index(drop=True)
     features.loc[~logged] = np.nan
     features.loc[~timed, engagement.chosen(features, ["time"]).columns] = np.nan
     return EnrolmentActivity(features, ~wanted.isin(stored.index), logged, timed, notes)

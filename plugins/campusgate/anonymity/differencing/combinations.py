@@ -26,7 +26,10 @@ class WeightedTotals:
         self.counterparts = counterparts(old, new)
 
     def expose(self, rows: np.ndarray) -> ExposedRows:
-        """Holding rows back does not help, since the model's total then tells theirs."""
+        """One student if anybody stands out, since they are not counted.
+
+        No rows are held back: the model's total would then tell theirs.
+        """
         groups = np.full(len(self.new.rows) + 1, ABSENT)
         groups[rows] = self.new.groups[rows]
         students = pd.factorize(self.old.hashed_students)[0]

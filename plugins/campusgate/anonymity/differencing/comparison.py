@@ -24,6 +24,8 @@ from campusgate.anonymity.differencing.subtraction import Results, Subtraction
 
 
 class DifferencingAttack(StrEnum):
+    """Each reads as it does after "When this file is"."""
+
     LINKED = "linked by its codes to"
     JOINED = "joined to"
     SUBTRACTED = "subtracted from"
@@ -33,6 +35,8 @@ class DifferencingAttack(StrEnum):
 
 @dataclass(frozen=True)
 class Clash:
+    """One attack that makes students stand out, and the rows whose absence would help to hide them."""
+
     how: DifferencingAttack
     releases: str  # the ids of the earlier tables
     students: int

@@ -14,6 +14,8 @@ NOT_TO_BE_HAD = -1
 
 @dataclass(frozen=True)
 class ExposedRows:
+    """What one attack finds."""
+
     students: int  # who stand out
     hold_back: np.ndarray  # places among the new rows that were checked. Leaving these out helps to hide the students.
 

@@ -121,9 +121,10 @@ class Subtraction:
         return self._multiples[asked]
 
     def _too_few(self, difference: _Difference, rows: np.ndarray) -> ExposedRows:
-        """A block that changed must have changed for k students.
+        """The students of the blocks that changed for too few.
 
-        Where one of its counts rose, k must have gained a row, and where one fell, k must have lost one.
+        Say that a block goes from 31 passes and 12 failures to 43 and 11. Its passes rose, so k students must have
+        gained a row. Its failures fell, so k must have lost one. And if no count moved, none or k must have changed.
         """
         k = self.k
         values = self.results.values[difference.rows]

@@ -13,6 +13,7 @@ from campusgate.anonymity.differencing.released_table import ReleasedTable, comp
 from campusgate.anonymity.recoding.lattice import Lattice, Node, Recoding
 from campusgate.anonymity.recoding.local import Past
 from campusgate.anonymity.recoding.search import Accept, neighbours
+from campusgate.warehouse.student_ids import comparable_ids
 
 # The loss that is worth paying so that rows held back fit within `max_suppressed` too, and fall evenly on groups.
 OVER_LIMIT = 0.1
@@ -161,10 +162,16 @@ def past_of(lattice: Lattice, last: ReleasedTable, keys: pd.DataFrame, sensitive
 
 
 def rows_in(last: ReleasedTable, keys: pd.DataFrame) -> np.ndarray:
-    """For each row of `keys`, the one row of `last` that has the same key, or else -1."""
+    """For each row of `keys`, the one row of `last` that has the same key, or else -1.
+
+    A student is found by today's id, however `last` spelled it.
+    """
     key = [name for name in keys if name in last.keys]
-    earlier = last.keys[key].assign(row=np.arange(len(last.keys))).drop_duplicates(key, keep=False)
-    return keys[key].merge(earlier, how="left", on=key)["row"].fillna(-1).to_numpy(dtype=int)
+    earlier = last.keys[key].assign(student_id=last.students, row=np.arange(len(last.keys)))
+    today = keys[key].assign(student_id=comparable_ids(keys["student_id"]))
+    return (
+        today.merge(earlier.drop_duplicates(key, keep=False), how="left", on=key)["row"].fillna(-1).to_numpy(dtype=int)
+    )
 
 
 def _comparable(labels: np.ndarray) -> np.ndarray:

@@ -1,14 +1,16 @@
 """Reads the exports of earlier releases beside today's, to find the students who are in both under different ids."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from campusgate.anonymity.differencing.released_table import ReleasedTable, hashed
 from campusgate.anonymity.differencing.successors import find_successors
-from campusgate.gates.context import ReleaseContext
+from campusgate.gates.context import PriorRelease, ReleaseContext
 from campusgate.gates.shared.exported_ids import ExportedIds
 from campusgate.warehouse import sql
 from campusgate.warehouse.schema import TABLES
@@ -17,31 +19,42 @@ from campusgate.warehouse.snapshot import Snapshot
 DESCRIBING = ("students", "student_terms", "enrollments")
 # A feed loses some students from each of hundreds of exports. One whose ids were replaced loses more than the others.
 MOST_SNAPSHOTS = 3
+# What was found in each prior release's exports. A release has its own list of those, which its build and gates share.
+_FOUND: WeakKeyDictionary[PriorRelease, dict[str, str]] = WeakKeyDictionary()
 
 
 def successors_of(context: ReleaseContext, exports: ExportedIds, tables: Sequence[ReleasedTable]) -> dict[str, str]:
     """Today's id by the earlier one, for the students of `tables` whose ids were evidently replaced."""
-    found: dict[str, str] = {}
-    for snapshot in _last_seen_in(context, exports, tables):
-        then, now = (_by_student(rows, exports) for rows in _described(snapshot, context.snapshot))
-        found = find_successors(then, now) | found
-    return found
+    successors: dict[str, str] = {}
+    for prior, snapshot in _worth_reading(context, _last_seen(exports, tables)):
+        if prior not in _FOUND:
+            then, now = (_by_student(rows, exports) for rows in _described(snapshot, context.snapshot))
+            _FOUND[prior] = find_successors(then, now)
+        successors = _FOUND[prior] | successors
+    return successors
 
 
-def _last_seen_in(context: ReleaseContext, exports: ExportedIds, tables: Sequence[ReleasedTable]) -> list[Snapshot]:
-    """The snapshots that last held students whom today's lacks: the latest, and then those that held the most."""
-    snapshot_of = {prior.id: prior.snapshot for prior in context.prior_releases}
-    tables = [table for table in reversed(tables) if snapshot_of.get(table.id)]
-    if not tables:
-        return []
-    students = np.concatenate([hashed(exports.students), *(table.distinct_students for table in tables)])
-    places = np.repeat(np.arange(-1, len(tables)), [len(exports.students), *(len(t.distinct_students) for t in tables)])
-    last_seen = places[~pd.Index(students).duplicated() & (places >= 0)]
-    counts = pd.Series(np.bincount(last_seen, minlength=len(tables)), [snapshot_of[table.id] for table in tables])
-    counts = counts[counts > 0].groupby(level=0, sort=False).sum()
-    ids = dict.fromkeys([*counts.index[:1], *counts.sort_values(ascending=False, kind="stable").index])
-    snapshots = (Snapshot(context.snapshot.workspace, id) for id in ids)
-    return [snapshot for snapshot in snapshots if snapshot.folder.exists()][:MOST_SNAPSHOTS]
+def _last_seen(exports: ExportedIds, tables: Sequence[ReleasedTable]) -> Counter[str]:
+    """By release, the latest first: how many students it was the last to hold, whom today's exports lack."""
+    latest_first = list(reversed(tables))
+    students = [hashed(exports.students), *(table.distinct_students.to_numpy() for table in latest_first)]
+    is_first = ~pd.Index(np.concatenate(students)).duplicated()
+    _, *by_table = np.split(is_first, np.cumsum([len(own) for own in students])[:-1])
+    counts: Counter[str] = Counter()
+    for table, is_last_seen in zip(latest_first, by_table, strict=True):
+        counts[table.id] += int(is_last_seen.sum())
+    return +counts
+
+
+def _worth_reading(context: ReleaseContext, last_seen: Counter[str]) -> list[tuple[PriorRelease, Snapshot]]:
+    """Of the releases whose snapshots are still there, the latest that lost students, and then those that lost most."""
+    priors = {prior.id: prior for prior in context.prior_releases}
+    by_snapshot: dict[str, PriorRelease] = {}
+    for id in [*list(last_seen)[:1], *dict(last_seen.most_common())]:
+        if snapshot := priors[id].snapshot:
+            by_snapshot.setdefault(snapshot, priors[id])
+    found = [(prior, Snapshot(context.snapshot.workspace, id)) for id, prior in by_snapshot.items()]
+    return [(prior, snapshot) for prior, snapshot in found if snapshot.folder.exists()][:MOST_SNAPSHOTS]
 
 
 def _described(then: Snapshot, now: Snapshot) -> list[list[pd.DataFrame]]:

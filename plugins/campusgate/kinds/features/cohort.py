@@ -118,15 +118,7 @@ def _enrolments(connection: sql.Connection) -> str:
 def _from_activity(context: ReleaseContext, connection: sql.Connection, keys: pd.DataFrame) -> EnrolmentActivity:
     """The features that the spec asks for."""
     options = context.options(FeaturesOptions)
-    found = activity_of(
-        context.snapshot,
-        connection,
-        keys,
-        options.features,
-        weeks=options.weeks,
-        term_starts=options.term_starts,
-        opt_outs=context.opt_outs,
-    )
+    found = activity_of(keys, context.snapshot, connection, options, context.opt_outs)
     if len(keys) and found.idle.all():
         raise BadInput(
             "release: none of the chosen enrolments has activity in the window. Check `weeks` and `term_starts`, and "

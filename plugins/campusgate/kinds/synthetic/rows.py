@@ -48,12 +48,4 @@ def _features(context: ReleaseContext, connection: sql.Connection, keys: pd.Data
         return keys[[]]
     if not sql.scalar(connection, "SELECT EXISTS (FROM activity)"):
         raise BadInput("release.features: the exports hold no activity. Add a source of it, or remove this key.")
-    return activity_of(
-        context.snapshot,
-        connection,
-        keys,
-        options.features,
-        weeks=options.weeks,
-        term_starts=options.term_starts,
-        opt_outs=context.opt_outs,
-    ).features
+    return activity_of(keys, context.snapshot, connection, options, context.opt_outs).features
