@@ -31,12 +31,12 @@ class TellingColumns:
 
     def tells(self, table: str, held: frozenset[str], column: str) -> bool:
         """Whether the `held` columns of a canonical `table`, by their folded names, say much about `column`."""
-        families = {subject for name in held for subject in self.families(name)}
+        families = {subject for name in held for subject in self._subjects(name)} & FAMILIES.keys()
         return bool(self._subjects(column) & {*held, *families, TOLD_BY_ROWS.get(table)})
 
     def families(self, column: str) -> set[str]:
-        """The kinds of result that a column tells of, such as a degree."""
-        return self._subjects(column) & FAMILIES.keys()
+        """The kinds of result that a column tells of, such as a degree or activity."""
+        return self._subjects(column) & {*FAMILIES, *TOLD_BY_ROWS.values()}
 
     def _learn(self, measures: Mapping[str, Measure]) -> None:
         for name, measure in measures.items():
