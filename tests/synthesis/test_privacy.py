@@ -125,6 +125,16 @@ def test_what_two_students_hold_is_named_about_as_rarely_as_delta():
     assert len(named) - 1 <= 20_000 * plan.delta / 4
 
 
+def test_one_student_moves_the_histograms_by_one_and_empty_cells_get_noise(monkeypatch):
+    held = [pd.DataFrame({"student_id": "a", "cell": cells}) for cells in ([0, 0, 3], [3])]
+    counts, deviation = PrivateDomainSelection(PLAN).histograms("tails", held, 5000)
+    assert deviation == PLAN.deviation("tails") == pytest.approx(counts.std(), rel=0.05)
+    monkeypatch.setattr(noise, "gaussian", lambda count, deviation: np.zeros(count))
+    counts, _ = PrivateDomainSelection(PLAN).histograms("tails", held, 5)
+    assert np.argwhere(counts).tolist() == [[0, 0], [0, 3], [1, 3]]
+    assert np.linalg.norm(counts) == pytest.approx(1)
+
+
 def test_a_step_of_domain_selection_cannot_be_asked_twice():
     selection = PrivateDomainSelection(PLAN)
     selection.size(10)

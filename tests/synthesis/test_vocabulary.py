@@ -102,6 +102,22 @@ def test_private_numbers_keep_their_upper_range_and_never_pass_the_real_one():
     assert 38 <= again.max() <= 60
     assert again.isna().sum() == 400
     assert (again > 26).mean() == pytest.approx((ages > 26).mean(), abs=0.03)
+    assert (again > 50).mean() == pytest.approx((ages > 50).mean(), abs=0.015)
+
+
+def test_a_private_tail_that_thins_out_keeps_its_share():
+    """Of 2,400 students, about 120 are over 29, and no one age among them is held by 35."""
+    random = np.random.default_rng(0)
+    ages = pd.Series(17 + random.geometric(0.22, 2400))
+    ids = "s" + ages.index.to_series().astype("str")
+    students = pd.DataFrame({"student_id": ids, "age": ages.astype("str")})
+    real = Histories(students, pd.DataFrame({"student_id": ids, "term": 0}))
+    shares = []
+    for _ in range(5):
+        synthesiser = Synthesiser(options=PathwaysOptions(kind="pathways", attributes=["age"], epsilon=4))
+        again = decode(encode(synthesiser.fit_schema(real), synthesiser.schema_), ids, random)
+        shares.append((again.students["age"].astype(float) > 29).mean())
+    assert np.median(shares) == pytest.approx((ages > 29).mean(), rel=0.2)
 
 
 @pytest.mark.parametrize(("weight", "is_kept"), [(30, False), (400, True)])

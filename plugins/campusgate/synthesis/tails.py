@@ -1,39 +1,44 @@
 """Extends a numeric variable past its common values, into a tail in which no single value is common.
 
 Under differential privacy a value is named only if many students hold it. No age over 26 may be that common, though
-a tenth of the students are older. So students also count towards each threshold that they reach, such as "at least
-35". Values run up to the furthest threshold that domain selection keeps, and so stay within the real range.
+a tenth of the students are older. So students are also counted in stretches such as 31 to 33, which follow from the
+named values alone. Values run up to the start of the furthest stretch that students clearly reach, and so stay within
+the real range. Whoever lies beyond counts there.
 """
+
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
-from campusgate.synthesis.domain_selection import student_values
 from campusgate.synthesis.schema import Variable, numbers
 
-# How far each threshold lies beyond the common values, in multiples of their range.
-REACHES = np.array([0.1, 0.25, 0.5, 0.8, 1.2, 1.7, 2.4, 3.3, 5, 8, 16, 32])
+# How far each stretch begins beyond the common values, in multiples of their range.
+REACHES = np.array([0, 0.1, 0.25, 0.4, 0.6, 0.85, 1.2, 1.7, 2.4, 3.3, 4.4, 5.8, 8, 16, 32])
+CELLS = 2 * len(REACHES)  # the stretches below the common values, and then those above
 MOST_BANDS = 3  # in each tail
-MOST_VALUES = 20  # between two thresholds
+MOST_VALUES = 20  # in a stretch
+CLEAR = 4  # deviations of the noise, by which a count must pass FEW to show that students reach a stretch
+FEW = 2
 
 
-def thresholds_reached(variable: Variable, students: pd.Series, column: pd.Series) -> pd.DataFrame:
-    """For domain selection: each student with the thresholds that they reach, which depend on `variable` alone."""
+def stretches_held(variable: Variable, students: pd.Series, column: pd.Series) -> pd.DataFrame:
+    """Rows of `student_id` and `cell`: the stretch of each value that lies beyond those of `variable`."""
     scale = _Scale(variable)
     amounts = numbers(column.astype("str").fillna("")).to_numpy()[:, None]
-    below, above = scale.thresholds()
-    reached = np.hstack([amounts <= scale.amounts(below), amounts >= scale.amounts(above)])
-    row, threshold = np.nonzero(reached)
-    return student_values(students.iloc[row], pd.Series(np.append(below, above)[threshold]))
+    below, above = scale.starts()
+    lower = (amounts <= scale.amounts(below)).sum(axis=1)
+    upper = (amounts >= scale.amounts(above)).sum(axis=1)
+    cell = np.where(upper, len(REACHES) + upper, lower) - 1
+    return pd.DataFrame({"student_id": students.to_numpy(), "cell": cell})[cell >= 0]
 
 
-def with_tails(variable: Variable, common: pd.Series) -> Variable:
-    """The variable with further bands at either end. `common` is what was kept of `thresholds_reached`."""
+def with_tails(variable: Variable, counts: np.ndarray, deviation: float) -> Variable:
+    """The variable with further bands at either end. `counts` has the students of each cell, with this much noise."""
     scale = _Scale(variable)
-    kept = [int(threshold) for threshold in common.index]
-    below, above = scale.thresholds()
-    lower = _bands(scale, scale.lowest, below[below >= min(kept, default=scale.lowest)])[::-1]
-    upper = _bands(scale, scale.highest, above[above <= max(kept, default=scale.highest)])
+    below, above = scale.starts()
+    lower = _bands(scale, below, counts[: len(below)], deviation)[::-1]
+    upper = _bands(scale, above, counts[len(REACHES) :][: len(above)], deviation)
 
     weights = pd.Series(variable.weights, index=variable.values)
     levels = [weights[np.equal(variable.levels, level)] for level in range(len(variable.labels))]
@@ -57,7 +62,7 @@ class _Scale:
     def __init__(self, variable: Variable) -> None:
         amounts = numbers(pd.Series(variable.values, dtype="str")).dropna()
         most_decimals = max(len(variable.values[at].partition(".")[2]) for at in amounts.index)
-        # Few enough that the furthest threshold fits in 64 bits.
+        # Few enough that the furthest stretch fits in 64 bits.
         self.decimals = min(most_decimals, 16 - len(str(int(amounts.abs().max()))))
         units = np.unique((amounts * 10**self.decimals).round().astype(np.int64))
         self.lowest = int(units[0])
@@ -65,8 +70,8 @@ class _Scale:
         self.step = max(int(np.gcd.reduce(np.diff(units))), 1)
         self.band_count = max(variable.levels[at] for at in amounts.index) + 1
 
-    def thresholds(self) -> tuple[np.ndarray, np.ndarray]:
-        """Those below the common amounts and those above, each from the nearest outwards."""
+    def starts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each stretch begins: below the common amounts and above them, each from the nearest outwards."""
         steps = np.ceil(REACHES * (self.highest - self.lowest) / self.step).astype(np.int64)
         distances = np.unique(steps.clip(1)) * self.step
         return self.lowest - distances, self.highest + distances
@@ -75,19 +80,32 @@ class _Scale:
         return units / 10**self.decimals
 
 
-def _bands(scale: _Scale, edge: int, thresholds: np.ndarray) -> list[pd.Series]:
-    """The weight of each value in each band, from `edge` outwards. The model learns how common each band is."""
-    stretches = []
-    for start, end in zip([edge, *thresholds], thresholds, strict=False):
-        steps = abs(end - start) // scale.step
-        spaced = np.linspace(0, steps, min(steps, MOST_VALUES) + 1)[1:].round().astype(np.int64)
-        units = start + np.sign(end - start) * scale.step * spaced
-        stretches.append(pd.Series(1 / len(units), index=units))
-    if not stretches:
+def _bands(scale: _Scale, starts: np.ndarray, counts: np.ndarray, deviation: float) -> list[pd.Series]:
+    """The weight of each value in each band, from the nearest outwards. The model learns how common each band is."""
+    reaching = list(takewhile(bool, (_students_from(counts[at:], deviation) for at in range(len(counts)))))
+    if not reaching:
         return []
+    last = len(reaching) - 1
+    stretches = []
+    for start, end, count in zip(starts[:last], starts[1:], counts, strict=False):
+        steps = abs(end - start) // scale.step
+        spaced = np.linspace(0, steps - 1, min(steps, MOST_VALUES)).round().astype(np.int64)
+        units = start + np.sign(end - start) * scale.step * spaced
+        stretches.append(pd.Series(max(count, 1) / len(units), index=units))
+    stretches.append(pd.Series({starts[last]: reaching[last]}))
     shared_out = np.array_split(np.arange(len(stretches)), min(len(stretches), MOST_BANDS))
     bands = [pd.concat([stretches[at] for at in members]).sort_index() for members in shared_out]
     return [band.rename(lambda units: f"{scale.amounts(units):.{scale.decimals}f}") for band in bands]
+
+
+def _students_from(counts: np.ndarray, deviation: float) -> float:
+    """About how many students these stretches hold, or 0 if noise could explain them.
+
+    The furthest stretches are empty and add only noise, so the sum stops where it stands out most.
+    """
+    sums = counts.cumsum()
+    excess = sums - FEW - CLEAR * deviation * np.sqrt(np.arange(1, len(counts) + 1))
+    return float(sums[excess.argmax()]) if excess.max() > 0 else 0.0
 
 
 def _label(band: pd.Series) -> str:

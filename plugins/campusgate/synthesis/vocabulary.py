@@ -36,13 +36,8 @@ def learn_schema(histories: Histories, terms: int, options: SynthesisSettings, s
     for name in options.attributes:
         rare = tables[name]["student_id"][is_unlisted(variables[name], tables[name][name])]
         lists[f"rare {name}"] = student_values(rare, pd.Series(POOLED, index=rare.index))
-    tailed = _with_hidden_tails(variables, options)
-    for name in tailed:
-        variables[name] = without_strays(variables[name])
-        rows = tables[name]
-        lists[f"tails {name}"] = tails.thresholds_reached(variables[name], rows["student_id"], rows[name])
     details = selection.common("details", lists)
-    variables |= {name: tails.with_tails(variables[name], details[f"tails {name}"]) for name in tailed}
+    variables |= _with_hidden_tails(variables, tables, options, selection)
     variables |= {name: with_pool(variables[name]) for name in options.attributes if len(details[f"rare {name}"])}
 
     courses = catalogue.describe(names, histories.courses, options.mathematics)
@@ -87,12 +82,21 @@ def _variables(
     return {name: variable_from(name, common[name], codes=name == programme) for name in tables}
 
 
-def _with_hidden_tails(variables: dict[str, Variable], options: SynthesisSettings) -> list[str]:
-    """The numeric attributes whose values were chosen privately, which names only the commonest."""
-    if options.epsilon is None:
-        return []
+def _with_hidden_tails(
+    variables: dict[str, Variable],
+    tables: dict[str, pd.DataFrame],
+    options: SynthesisSettings,
+    selection: DomainSelection,
+) -> dict[str, Variable]:
+    """The numeric attributes whose values were chosen privately, which names only the commonest, with their tails."""
     public = {options.spelled(name) for name in options.public.values}
-    return [name for name in options.attributes if variables[name].numeric and name not in public]
+    names = [name for name in options.attributes if variables[name].numeric and name not in public]
+    if options.epsilon is None or not names:
+        return {}
+    named = {name: without_strays(variables[name]) for name in names}
+    held = [tails.stretches_held(named[name], tables[name]["student_id"], tables[name][name]) for name in names]
+    counts, deviation = selection.histograms("tails", held, tails.CELLS)
+    return {name: tails.with_tails(named[name], own, deviation) for name, own in zip(names, counts, strict=True)}
 
 
 def _named_courses(histories: Histories, options: SynthesisSettings, selection: DomainSelection) -> pd.Series:

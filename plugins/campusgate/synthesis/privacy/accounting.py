@@ -9,7 +9,15 @@ from scipy.optimize import brentq
 from scipy.stats import norm
 
 # Gaussian mechanisms compose by adding 1 / deviation². These are shares of that sum; training has the rest.
-SHARES = {"terms": 0.015, "values": 0.06, "courses": 0.18, "details": 0.03, "size": 0.005, "associations": 0.11}
+SHARES = {
+    "terms": 0.015,
+    "values": 0.06,
+    "courses": 0.18,
+    "details": 0.03,
+    "tails": 0.02,
+    "size": 0.005,
+    "associations": 0.11,
+}
 LISTS = ("terms", "values", "courses", "details")
 LIST_DELTA = 0.1  # the share of delta for each list's chance of naming what one student alone holds
 

@@ -17,7 +17,7 @@ class PrivateDomainSelection:
 
     def __init__(self, plan: PrivacyPlan) -> None:
         self.plan = plan
-        self._unpaid = {*LISTS, "size"} & set(plan.shares)
+        self._unpaid = {*LISTS, "tails", "size"} & set(plan.shares)
 
     def common(self, step: str, lists: CandidateLists) -> dict[str, pd.Series]:
         """In each round, students spend their weight on what is not named yet, so rarer values come within reach."""
@@ -38,16 +38,21 @@ class PrivateDomainSelection:
 
     def _round(self, held: pd.DataFrame, deviation: float) -> tuple[pd.Series, float]:
         """The noisy weights of the values that pass this round's threshold, and the threshold."""
-        # A student with m values adds 1 / √m to each, so the counts have an L2 sensitivity of 1.
-        values_held = held.groupby("student_id")["student_id"].transform("size")
-        weight = values_held.astype(float) ** -0.5
-        counts = weight.groupby(level=["list", "value"]).sum()
+        counts = _weights(held).groupby(level=["list", "value"]).sum()
         counts += noise.gaussian(len(counts), deviation)
         # Two students weigh 2 at most, so what only they hold passes no more often than delta allows. The list's
         # delta is divided among all the chances that one student's values have.
         chance_of_passing = self.plan.list_delta / (MOST_VALUES * len(ROUNDS))
         threshold = 2 + deviation * norm.isf(chance_of_passing)
         return counts[counts > threshold], threshold
+
+    def histograms(self, step: str, held: list[pd.DataFrame], cells: int) -> tuple[np.ndarray, float]:
+        """Every cell gets noise, the empty ones too. So no threshold is needed, and far fewer students can be seen."""
+        deviation = self._pay(step)
+        numbered = pd.concat([rows.assign(cell=rows["cell"] + at * cells) for at, rows in enumerate(held)])
+        numbered = numbered.drop_duplicates()
+        counts = np.bincount(numbered["cell"], _weights(numbered), minlength=len(held) * cells)
+        return (counts + noise.gaussian(len(counts), deviation)).reshape(len(held), cells), deviation
 
     def size(self, students: int) -> int:
         """The number of students, with noise. One student changes it by 1."""
@@ -59,6 +64,11 @@ class PrivateDomainSelection:
         """Each step is in the accounts once, so asking twice is a bug and raises."""
         self._unpaid.remove(step)
         return self.plan.deviation(step)
+
+
+def _weights(held: pd.DataFrame) -> pd.Series:
+    """A student with m rows adds 1 / √m to each, so counts of distinct rows have an L2 sensitivity of 1."""
+    return held.groupby("student_id")["student_id"].transform("size").astype(float) ** -0.5
 
 
 def _bound_contributions(lists: CandidateLists) -> pd.DataFrame:

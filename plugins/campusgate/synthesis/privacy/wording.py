@@ -10,6 +10,7 @@ PURPOSES = {
     "values": "The values of attributes and grades, and the bands of numbers",
     "courses": "Which courses are named",
     "details": "The heaviest load, the pools of rare values, and which grades pass",
+    "tails": "How far the tails of numbers reach",
     "size": "The number of students",
     "associations": "Which courses go together, and the types of student that training starts from",
 }
