@@ -9,6 +9,5 @@ release:
   kind: pathways
   attributes: [sex, race, institution, transfer, cip6, standing, hours_term, gpa_term]
   programme: cip6
-  skip_terms: ["*4", "*5", "*6"]
   terms: 6
   students: 20000

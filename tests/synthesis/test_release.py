@@ -12,7 +12,6 @@ from campusgate.disclosure import Form
 from campusgate.errors import BadInput, Refused
 from campusgate.gates.gate import gate
 from campusgate.kinds.pathways import build
-from campusgate.kinds.pathways.build import _calendar_notes
 from campusgate.kinds.pathways.evidence import PathwaysEvidence, Samples, real_histories
 from campusgate.kinds.pathways.gates import fidelity, memorisation
 from campusgate.kinds.pathways.histories import continuing_students, control_of, read_histories
@@ -197,16 +196,6 @@ def test_the_commands_explain_and_try_changes(made, monkeypatch, tmp_path):
     assert found["outcomes"]["Took PSY101"]["what if"] < found["outcomes"]["Took PSY101"]["as fitted"] / 2
     for wrong in (["--fix", "gender=Q"], ["--fix", "gender"], ["--odds", "enrols=no:x"], []):
         assert cli("pathways", "what-if", id, *wrong).exit_code == 2
-
-
-def test_terms_that_look_like_summers_are_pointed_out():
-    def notes(sizes):
-        rows = [(str(student), term) for term, size in enumerate(sizes) for student in range(size)]
-        terms = pd.DataFrame(rows, columns=["student_id", "term"])
-        return " ".join(note.text for note in _calendar_notes(Histories(terms[["student_id"]], terms)))
-
-    assert "skip_terms" in notes([100, 90, 20, 80])
-    assert "skip_terms" not in notes([100, 90, 70, 20])
 
 
 def test_where_leaves_out_students_who_entered_earlier(made):

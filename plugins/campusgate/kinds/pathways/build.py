@@ -14,6 +14,7 @@ from campusgate.kinds.pathways.evidence import HELD_OUT, PathwaysEvidence, discl
 from campusgate.kinds.pathways.histories import HELD_OUT_SHARE, continuing_students, control_of, read_histories
 from campusgate.kinds.pathways.options import PathwaysOptions
 from campusgate.kinds.pathways.seeds import sampling_seed
+from campusgate.kinds.pathways.short_terms import skipped_terms
 from campusgate.releases.building.codes import random_codes
 from campusgate.releases.building.drafts import Draft
 from campusgate.releases.building.privacy_notes import budget_note
@@ -34,7 +35,12 @@ NOTES = [
     "Every pathway runs for the full number of terms or until the student leaves; none is cut off by the date of the "
     "export. Rare values of an attribute appear as (other) or as a common value.",
 ]
+SKIPPED = (
+    "Some terms, such as summers, are not counted. Missing one is no gap, and the courses taken in one are not in "
+    "these files. So a student may have more credit than the files show, or a prerequisite that they do not show."
+)
 MOST_BY_DEFAULT = 200_000
+MOST_LISTED = 12  # terms
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +59,9 @@ def build(context: ReleaseContext) -> Draft:
         evidence=Evidence(),
         notes=list(NOTES),
     )
+    if skipped := skipped_terms(context):
+        draft.notes.append(SKIPPED)
+        draft.details.append(_skipped_note(skipped))
     # Under `epsilon`, one student must not be able to decide whether a whole term's students are read.
     if options.epsilon is None and not _has_whole_cohorts(context) and (under_way := continuing_students(real)).any():
         real = real.only(~under_way)
@@ -116,7 +125,7 @@ def build(context: ReleaseContext) -> Draft:
         schema=reference.schema_,
     )
     draft.details.insert(0, _cohort_note(counted.students, reference.schema_.terms, context.limits.k))
-    draft.details += _calendar_notes(real)
+    draft.details += _entry_notes(real)
     return draft
 
 
@@ -136,22 +145,20 @@ def _cohort_note(real: pd.DataFrame, terms: int, k: int) -> Note:
     )
 
 
-def _calendar_notes(real: Histories) -> list[Block]:
-    attended = real.attendance.drop_duplicates()
-    texts = []
-    entrants = attended.groupby("student_id")["term"].min().value_counts().sort_index()
-    if len(entrants) > 2 and entrants.iloc[0] > 2 * entrants.iloc[1:].max():
-        texts.append(
-            "Far more students begin in the export's first term than in any other, so many were probably under way "
-            "already and pass as new. To leave them out, start `where: {term: {from: ...}}` a term later."
-        )
-    sizes = attended["term"].value_counts().sort_index()
-    if ((2 * sizes < sizes.shift(1)) & (2 * sizes < sizes.shift(-1))).any():
-        texts.append(
-            "Some terms have far fewer students than the terms on either side, as summers do. They count like any "
-            "other term, so most pathways have a gap there. To leave them out, name them in `skip_terms`."
-        )
-    return [Note(text=text) for text in texts]
+def _entry_notes(real: Histories) -> list[Block]:
+    entrants = real.attendance.groupby("student_id")["term"].min().value_counts().sort_index()
+    if len(entrants) <= 2 or entrants.iloc[0] <= 2 * entrants.iloc[1:].max():
+        return []
+    text = (
+        "Far more students begin in the export's first term than in any other, so many were probably under way "
+        "already and pass as new. To leave them out, start `where: {term: {from: ...}}` a term later."
+    )
+    return [Note(text=text)]
+
+
+def _skipped_note(skipped: list[str]) -> Note:
+    listed = ", ".join(skipped[-MOST_LISTED:]) + (", and earlier ones" if len(skipped) > MOST_LISTED else "")
+    return Note(text=f"These terms do not count, and their rows were left out: {listed}. `skip_terms` chooses them.")
 
 
 def _public_notes(context: ReleaseContext, options: PathwaysOptions) -> list[Block]:

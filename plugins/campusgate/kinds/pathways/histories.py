@@ -1,7 +1,5 @@
 """Reads the histories that a pathways spec asks for from the snapshot."""
 
-from fnmatch import fnmatchcase
-
 import numpy as np
 import pandas as pd
 
@@ -9,6 +7,7 @@ from campusgate.config.model import fold
 from campusgate.errors import BadInput
 from campusgate.gates.context import ReleaseContext
 from campusgate.kinds.pathways.options import PathwaysOptions
+from campusgate.kinds.pathways.short_terms import skipped_terms
 from campusgate.synthesis.grades import FACTS
 from campusgate.synthesis.histories import Histories
 from campusgate.warehouse import sql
@@ -34,6 +33,7 @@ def read_histories(context: ReleaseContext) -> Histories:
     """`where` chooses students. Its conditions on terms and courses also choose among their rows."""
     options = context.options(PathwaysOptions)
     order = context.spec.term_order
+    skipped = skipped_terms(context)
     with context.connect() as connection:
 
         def where(table: str, *columns: str) -> str:
@@ -43,10 +43,10 @@ def read_histories(context: ReleaseContext) -> Histories:
         terms = ordered_terms(connection, order)
         if not terms:
             raise BadInput("A pathways release needs `enrollments` or `student_terms`. Add one under `sources`.")
-        kept = [term for term in terms if not any(fnmatchcase(term, pattern) for pattern in options.skip_terms)]
-        connection.execute(
-            "CREATE TABLE calendar AS SELECT unnest(?::VARCHAR[]) AS term, unnest(?::INTEGER[]) AS position",
-            [kept, list(range(len(kept)))],
+        # A skipped term has the position of the last one before it that counts.
+        counts = ~np.isin(terms, skipped)
+        connection.register(
+            "calendar", pd.DataFrame({"term": terms, "position": counts.cumsum() - 1, "counts": counts})
         )
         # A student who entered before the terms that `where` asks for would pass as new, so is left out.
         connection.execute(
@@ -56,22 +56,27 @@ def read_histories(context: ReleaseContext) -> Histories:
                 UNION ALL SELECT student_id, term, {where("student_terms", "term")} FROM student_terms
             )
             SELECT student_id FROM attended JOIN calendar USING (term)
-            WHERE student_id IN (SELECT student_id FROM students WHERE {where("students")})
+            WHERE counts AND student_id IN (SELECT student_id FROM students WHERE {where("students")})
             GROUP BY student_id HAVING min(position) FILTER (asked) = min(position)"""
         )
 
-        def read(table: str, columns: list[str], condition: str = "true") -> pd.DataFrame:
+        def read(table: str, columns: list[str], condition: str = "true", counts: bool = True) -> pd.DataFrame:
             term = [] if table == "students" else ["(SELECT position FROM calendar WHERE term = rows.term) AS term"]
+            in_terms = f"SEMI JOIN (FROM calendar WHERE counts = {counts}) USING (term)"
             query = f"""SELECT {", ".join(["student_id", *term, *columns])}
                 FROM (FROM {table} WHERE {condition}) AS rows SEMI JOIN cohort USING (student_id)
-                {"" if table == "students" else "SEMI JOIN calendar USING (term)"} ORDER BY ALL"""
+                {"" if table == "students" else in_terms} ORDER BY ALL"""
             return connection.execute(query).df()
 
         listed = _attribute_columns(connection, options.attributes)
         facts = [f"{name}::DOUBLE AS {name}" for name in FACTS if name in sql.columns_of(connection, "enrollments")]
+        of_terms = "student_terms", listed["student_terms"], where("student_terms", "term")
+        student_terms = read(*of_terms)
+        if skipped and options.exit and (column := options.spelled(options.exit.column)) in student_terms:
+            student_terms = _with_exits(student_terms, read(*of_terms, counts=False), column, options.exit.values)
         return Histories(
             students=read("students", listed["students"]),
-            student_terms=read("student_terms", listed["student_terms"], where("student_terms", "term")),
+            student_terms=student_terms,
             enrollments=read(
                 "enrollments",
                 ["course", f"{GRADE} AS grade", "credits", *facts],
@@ -93,6 +98,20 @@ def continuing_students(real: Histories) -> pd.Series:
     later = intakes[intakes.index >= first + 2]  # The very next term's may be a cohort's own late starters.
     is_under_way = len(later) > 0 and INTAKE_SHARES[0] <= later.max() / intakes[first] < INTAKE_SHARES[1]
     return real.students["student_id"].map(entry).eq(first) & is_under_way
+
+
+def _with_exits(counted: pd.DataFrame, skipped: pd.DataFrame, column: str, values: list[str]) -> pd.DataFrame:
+    """The `counted` rows, in which a student who graduated in a `skipped` summer does so in their last term before."""
+    exits = [value.casefold() for value in values]
+
+    def is_exit(rows: pd.DataFrame) -> pd.Series:
+        return rows[column].astype("str").str.casefold().isin(exits)
+
+    first_exits = skipped[is_exit(skipped)].drop_duplicates("student_id").set_index("student_id")
+    earlier = counted[counted["term"] <= counted["student_id"].map(first_exits["term"])]
+    last = earlier.drop_duplicates("student_id", keep="last")
+    moved = last.loc[~is_exit(last), "student_id"].map(first_exits[column])
+    return counted.assign(**{column: moved.reindex(counted.index).astype("str").fillna(counted[column])})
 
 
 def _attribute_columns(connection: sql.Connection, attributes: list[str]) -> dict[str, list[str]]:

@@ -15,7 +15,7 @@ class PathwaysOptions(SynthesisSettings, ReleaseOptions):
 
     kind: Literal["pathways"]
     students: int | None = Field(None, ge=1, le=1_000_000)
-    skip_terms: OneOrMore[Text] = Field(default_factory=list)  # patterns such as *SU
+    skip_terms: OneOrMore[Text] | None = None  # patterns such as *SU; without the key, the short terms
 
     @property
     def listed(self) -> list[str]:
