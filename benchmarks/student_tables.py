@@ -100,10 +100,13 @@ def wide(_: Path) -> tuple[pd.DataFrame, list[str]]:
         columns[f"answer{at}"] = np.digitize(lean[:, 0], [-1.5, -0.5, 0.3, 1.2]) + 1
         columns[f"clicks{at}"] = (np.exp(1 + lean[:, 1]) * (random.random(count) < 0.7)).astype(int)
         columns[f"mark{at}"] = np.where(random.random(count) < 0.1, np.nan, (65 + 10 * lean[:, 2]).clip(0, 100).round())
-    return pd.DataFrame(columns), [
-        "passed ~ sex + mark3 + mark40 + answer7 + answer60 + np.log1p(clicks20)",
-        "mark65 ~ sex + mark0 + mark30 + answer33 + np.log1p(clicks50)",
-    ]
+    # The mean error of two regressions would swing from 0.7 to 1.3 by the luck of the draw.
+    formulas = []
+    for _pair in range(20):
+        a, b, c, d, e = random.choice(66, 5, replace=False)
+        formulas.append(f"passed ~ sex + mark{a} + mark{b} + answer{c} + answer{d} + np.log1p(clicks{e})")
+        formulas.append(f"mark{a} ~ sex + mark{c} + mark{d} + answer{e} + np.log1p(clicks{b})")
+    return pd.DataFrame(columns), formulas
 
 
 def codes(_: Path) -> tuple[pd.DataFrame, list[str]]:

@@ -13,6 +13,7 @@ from campusgate.errors import BadInput
 from campusgate.synthesis.tabular import moments, private_domains, private_model
 from campusgate.synthesis.tabular.domains import learn_columns
 from campusgate.synthesis.tabular.estimator import TableSynthesiser
+from campusgate.synthesis.tabular.moments import moments_of
 
 COUNT = 2500
 MODEL = "graduated ~ sex * gpa + log1p(clicks)"
@@ -177,6 +178,26 @@ def test_students_with_many_assessments_are_as_common_as_they_really_are():
     changed = (copy[["id", "course", "result"]] != copy[["id", "course", "result"]].shift()).to_numpy()
     assert not (changed[:, 2] & ~changed[:, :2].any(axis=1)).any()
     assert (copy.groupby(["id", "course"])["task"].min().str[-2:] == "00").mean() > 0.9
+
+
+def test_a_long_tail_keeps_its_mean_though_its_highest_values_never_appear():
+    """Without the ten highest students' excess, these means would be about 6% too low."""
+    random = np.random.default_rng(0)
+    clicks = pd.DataFrame(random.lognormal(3, 1.2, (600, 6)).round(), columns=list("abcdef"))
+    copy = TableSynthesiser(random_state=0).fit(clicks).sample()
+    assert (copy.mean() / clicks.mean()).mean() == pytest.approx(1, abs=0.04)
+    assert (copy.max() <= clicks.apply(lambda column: column.nlargest(10).min())).all()
+
+
+def test_a_category_is_balanced_beside_many_numbers():
+    random = np.random.default_rng(0)
+    rows = np.column_stack([random.normal(size=(300, 45)).round(1), random.integers(0, 2, 300)])
+    rows[:, :-1][random.random((300, 45)) < 0.1] = np.nan
+    table = pd.DataFrame(rows).rename(columns=str).assign(**{"45": np.where(rows[:, -1], "F", "M")})
+    columns = learn_columns(table, np.arange(300), 10)
+    rows = np.column_stack([column.protect(column.read(table[column.name])) for column in columns])
+    features = moments_of(rows, np.arange(300), rows, columns, 10, random).features
+    assert np.linalg.lstsq(features, rows[:, -1])[1] == pytest.approx(0, abs=1e-3)
 
 
 def test_a_seed_repeats_a_sample_unless_it_is_private(real):

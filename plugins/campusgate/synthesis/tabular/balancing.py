@@ -25,6 +25,7 @@ def balance(
     """
     features = moments.features if moments else np.zeros((len(students), 0), np.float32)
     target = moments.target if moments else np.zeros((0, 0))
+    equations = np.hstack([equations, moments.means]) if moments else equations
     rows_of = sparse.csr_array((np.ones(len(students), np.float32), (students, np.arange(len(students)))))
     sizes = np.bincount(students)
     # The last equation keeps the number of rows, which would otherwise shrink, since fewer rows make smaller errors.

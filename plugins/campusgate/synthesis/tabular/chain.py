@@ -11,7 +11,7 @@ from campusgate.synthesis.tabular.cross_table import fit_cross_table_start
 from campusgate.synthesis.tabular.linear import fit_linear_start
 from campusgate.synthesis.tabular.rules import TOLERANCE, Rules, find_rules
 
-MOST_INPUTS = 80  # earlier columns that one column's trees read
+MOST_INPUTS = 200  # earlier columns that one column's model reads
 CHECKING_SHARE = 0.12  # of the students; they tell the trees when to stop
 NEVER_BY_CHANCE = 8  # A pair of levels that no real row has, where chance would give this many, is impossible.
 SMALLEST_LEAF = 20  # students

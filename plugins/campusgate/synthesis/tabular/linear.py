@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from campusgate.synthesis.tabular.columns import MISSING, ModelledColumn
 
 MOST_ROWS = 10_000
-MOST_TERMS = 300
+MOST_TERMS = 450
 PENALTIES = np.geomspace(0.1, 1e5, 19)
 STRENGTHS = (0.4, 0.7, 1.0, 1.3)
 FLOOR = 1e-3  # of a level's overall share, so that the trees can still raise it

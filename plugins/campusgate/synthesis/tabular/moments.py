@@ -15,6 +15,8 @@ STUDENTS_PER_MOMENT = 5
 FEWEST_FEATURES = 40
 MOST_FEATURES = 120
 REACH = 1.0  # standard deviations beyond the values that may be drawn
+LONG_REACH = 1.0  # times the range of those values, for the mean of a column with a long tail
+MEAN_WEIGHT = 0.3  # of such a mean's error, where a declared one's is 1
 SKEWED = 1.5
 FEW_VALUES = 4
 
@@ -25,6 +27,7 @@ class Moments:
 
     features: np.ndarray  # by row of the pool; whitened, so that every direction counts alike
     target: np.ndarray
+    means: np.ndarray  # by row of the pool and long-tailed column: its part of a sum that should be 0
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class _Feature:
     level: int | None = None  # of an indicator
     is_logarithm: bool = False
     equals: int | None = None  # the other column, of an indicator that two numbers are equal
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the column's own number."""
+        return self.level is None and self.equals is None and not self.is_logarithm
 
 
 def moments_of(
@@ -56,8 +64,10 @@ def moments_of(
         if (other := often_equal(safe, columns, at, range(at))) is not None:
             candidates.append(_Feature(at, priority=-0.05, equals=other))
     most = int(np.clip(np.sqrt(2 * count / STUDENTS_PER_MOMENT), FEWEST_FEATURES, MOST_FEATURES))
-    most = max(most, len(columns))
-    features = sorted(candidates, key=lambda feature: feature.priority)[:most]
+    ranked = sorted(candidates, key=lambda feature: feature.priority)
+    # Every column keeps its first feature, or a wide table's numbers would crowd out sex and race.
+    firsts = {feature.column: feature for feature in reversed(ranked)}
+    features = [feature for rank, feature in enumerate(ranked) if rank < most or feature is firsts[feature.column]]
     if not features:
         return None
     real_values, is_unusual = _evaluate(features, columns, _within_reach(real, safe, columns), safe)
@@ -74,7 +84,30 @@ def moments_of(
     is_free = is_supported & ~_strongest(pool_products, is_supported, count // STUDENTS_PER_MOMENT)
     departure = np.where(is_supported & ~is_free, masked / masked[0, 0] - pool_products, 0)
     target = pool_products + _completed(departure, is_free, whitening @ whitening.T)
-    return Moments((pool_values @ whitening).astype(np.float32), whitening.T @ target @ whitening)
+    means = []
+    for place, feature in enumerate(features, 1):
+        at = feature.column
+        if feature.is_plain and is_supported[0, place] and _has_long_tail(safe[:, at]):
+            # One mean among so many cross-products would give way to them, so it has an equation of its own.
+            mean = masked[0, place] / masked[0, 0] + _tail_total(real[:, at], safe[:, at]) / len(real)
+            means.append(MEAN_WEIGHT * (pool_values[:, place] - mean))
+    return Moments(
+        (pool_values @ whitening).astype(np.float32),
+        whitening.T @ target @ whitening,
+        np.array(means, dtype=np.float32).reshape(-1, len(pool)).T,
+    )
+
+
+def _tail_total(real: np.ndarray, safe: np.ndarray) -> float:
+    """What cutting off a long tail takes from its column's total, in the units of the column's feature."""
+    reach = LONG_REACH * (np.nanmax(safe) - np.nanmin(safe))
+    return float(np.nan_to_num(real - safe).clip(-reach, reach).sum() / _centring(safe)[1])
+
+
+def _centring(values: np.ndarray, is_indicator: bool = False) -> tuple[float, float]:
+    """A feature's usual value, and its spread."""
+    usual = 0.0 if is_indicator else float(np.nanquantile(values, 0.5, method="lower"))
+    return usual, max(np.nan_to_num(values - usual).std(), 1e-9)
 
 
 def _completed(departure: np.ndarray, is_free: np.ndarray, precision: np.ndarray) -> np.ndarray:
@@ -90,7 +123,7 @@ def _completed(departure: np.ndarray, is_free: np.ndarray, precision: np.ndarray
 def _within_reach(real: np.ndarray, safe: np.ndarray, columns: list[ModelledColumn]) -> np.ndarray:
     """The `safe` rows with their extremes partly restored. Cutting them off altogether would bias means and slopes.
 
-    A long tail stays cut off, since a sample could make up for it only by bending the rest of the column.
+    A long tail stays cut off, since no sample can have its spread. It counts towards its column's mean alone.
     """
     rows = safe.copy()
     for at, column in enumerate(columns):
@@ -140,8 +173,8 @@ def _evaluate(
     values = np.ones((len(rows), len(features) + 1), order="F")
     for place, feature in enumerate(features, 1):
         own, reference = (_raw(feature, columns[feature.column], side) for side in (rows, real))
-        usual = 0.0 if feature.level is not None else np.nanquantile(reference, 0.5, method="lower")
-        values[:, place] = np.nan_to_num(own - usual) / max(np.nan_to_num(reference - usual).std(), 1e-9)
+        usual, spread = _centring(reference, is_indicator=feature.level is not None)
+        values[:, place] = np.nan_to_num(own - usual) / spread
     return values, values != 0
 
 
