@@ -49,7 +49,9 @@ def test_values_keep_their_types_and_labels_stay_text(vendor):
         "version": ["1.1", "1.10"],
         "remark": ["=1+1", '-a,"b"'],
     }
-    vendor.exports["students"] = vendor.exports["students"].assign(**{name: two * 60 for name, two in columns.items()})
+    # Gender alternates, and a column that did too would be blocked for repeating it.
+    halves = {name: np.repeat(two, 60) for name, two in columns.items()}
+    vendor.exports["students"] = vendor.exports["students"].assign(**halves)
     tables = {"students": list(columns)}
     vendor.agree(tables=tables)
     table = pq.read_table(vendor.extract(tables=tables).candidate.outgoing / "students.parquet")
@@ -100,14 +102,16 @@ def test_opt_outs_hold_unless_the_agreement_says_why_not(vendor):
 @pytest.mark.slow
 def test_the_advice_gives_planted_figures(vendor):
     students = invented_students(400)
-    students["hall"] = np.where(students["gender"] == "F", "East", "West")
+    is_exception = students.groupby("gender").cumcount() % 5 == 0
+    students["hall"] = np.where((students["gender"] == "F") != is_exception, "East", "West")
     students["shoe"] = [*range(100), *[500] * 300]
     tables = {"students": ["hall", "shoe"]}
     vendor.agree(tables=tables, where={})
     release = vendor.extract(vendor.sources(students=students), tables=tables, analyses=[{"name": "a", "by": "hall"}])
     assert release.state == "awaiting_approval"
     assert "25.0% of them are unique" in release.result("anonymity").summary
-    assert release.result("inference").value > 0.95
+    # The hall is right for 80% of each gender, which is an advantage of 0.6.
+    assert release.result("inference").value == pytest.approx(0.6, abs=0.02)
     assert release.result("necessity").summary == "These columns are not needed for the declared analyses: `shoe`."
 
 
