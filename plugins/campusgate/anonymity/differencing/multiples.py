@@ -10,11 +10,12 @@ INDEPENDENT = 1e-6  # A table that adds less than this to those before it is a s
 def nearest_multiples(blocks: np.ndarray, facts: np.ndarray, tables: np.ndarray) -> np.ndarray:
     """For each block and each table but the last, how many times that table is taken.
 
-    The arguments have an entry for each row: its block, the fact that it counts within that block, and its table.
+    The arguments have an entry for each row: its block, the fact that it counts, and its table.
     """
     count = tables.max() + 1
+    facts_in_blocks = blocks * (facts.max() + 1) + facts
     contents = np.zeros((blocks.max() + 1, count), dtype=np.uint64)
-    np.add.at(contents.reshape(-1), blocks * count + tables, pd.util.hash_array(facts + 1))
+    np.add.at(contents.reshape(-1), blocks * count + tables, pd.util.hash_array(facts_in_blocks + 1))
     # Only a block's distinct versions matter, and only where the last table has a version that no other has.
     is_version = (contents > 0) & ~pd.Index(contents.ravel()).duplicated().reshape(contents.shape)
     is_version &= is_version[:, -1:]
@@ -27,7 +28,8 @@ def nearest_multiples(blocks: np.ndarray, facts: np.ndarray, tables: np.ndarray)
     versions[:, -1] = versions.max()
     rows = is_version[blocks, tables]
     places = (changed.cumsum() - 1)[blocks[rows]]
-    found = _by_rounding(_overlaps(places, facts[rows], versions[blocks[rows], tables[rows]]))
+    counted = pd.factorize(facts_in_blocks[rows])[0]
+    found = _by_rounding(_overlaps(places, counted, versions[blocks[rows], tables[rows]]))
     times[changed] = np.take_along_axis(found, versions[changed, :-1], axis=1) * is_version[changed, :-1]
     return times
 

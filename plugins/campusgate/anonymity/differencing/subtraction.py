@@ -37,9 +37,9 @@ class _Difference:
     def size(self) -> int:
         return int(self.blocks.max()) + 1
 
-    def net(self, *columns: np.ndarray) -> np.ndarray:
-        """For each row, what is left of the rows that share its block and these columns."""
-        cells = combined(self.blocks, *columns)
+    def net(self, column: np.ndarray) -> np.ndarray:
+        """For each row, what is left of the rows that share its block and its number in `column`."""
+        cells = combined(self.blocks, column)
         return np.bincount(cells, self.signs)[cells]
 
     def people(self, chosen: np.ndarray) -> np.ndarray:
@@ -66,6 +66,7 @@ class Subtraction:
         self.first_new = len(self.table_of_row) - len(tables[-1].rows)
         self.students = np.concatenate(subjects(tables))
         self.levels = block_levels(tables, self.students, k)
+        self._facts = combined(self.students, results.values)  # a number for each student with each result
         self._multiples: dict[tuple[int, bytes], np.ndarray] = {}  # by level and new rows
 
     def expose(self, rows: np.ndarray) -> ExposedRows:
@@ -113,9 +114,7 @@ class Subtraction:
         """For each block of one level, how many times each earlier table is subtracted from `every` row's."""
         asked = (height, every[self.first_new :].tobytes())
         if asked not in self._multiples:
-            blocks = self.levels[height][every]
-            facts = combined(blocks, self.students[every], self.results.values[every])
-            times = nearest_multiples(blocks, facts, self.table_of_row[every])
+            times = nearest_multiples(self.levels[height][every], self._facts[every], self.table_of_row[every])
             times[np.count_nonzero(times, axis=1) < 2] = 0  # Pairs of tables are subtracted by themselves.
             self._multiples[asked] = times
         return self._multiples[asked]
@@ -127,13 +126,12 @@ class Subtraction:
         gained a row. Its failures fell, so k must have lost one. And if no count moved, none or k must have changed.
         """
         k = self.k
-        values = self.results.values[difference.rows]
-        moved = difference.net(values, difference.students)
+        moved = difference.net(self._facts[difference.rows])
         gained = difference.people(moved > 0)
         lost = difference.people(moved < 0)
         if not (((gained > 0) & (gained < k)) | ((lost > 0) & (lost < k))).any():
             return NOBODY
-        revealed = difference.net(values)
+        revealed = difference.net(self.results.values[difference.rows])
         few_changed = difference.people(moved != 0) < k
         subtracts = difference.subtracts()
         few_gained = subtracts & (gained > 0) & (few_changed | ((gained < k) & difference.any_of(revealed > 0)))

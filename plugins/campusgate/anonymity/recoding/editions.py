@@ -1,5 +1,6 @@
 """Makes a fresh recoding safe beside prior releases: it leaves rows out, or generalises further."""
 
+import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -39,19 +40,45 @@ class _Option:
         return self.allowed and not self.recoding.held_back
 
 
-class Fitter:
-    """Fits a recoding to the `prior` tables. `table_at` gives the table that would leave, from each row's levels."""
+class HoldingBack:
+    """Leaves out the rows that differencing would expose. `table_at` gives the table that would leave, from its levels.
 
-    def __init__(
-        self,
-        lattice: Lattice,
-        table_at: Callable[[np.ndarray], ReleasedTable],
-        prior: PriorTables,
-        accept: Accept | None,
-    ) -> None:
+    A search that is repeated more strictly meets the same recodings again, and comparing one takes long beside hundreds
+    of `prior` tables. So each is compared once.
+    """
+
+    def __init__(self, lattice: Lattice, table_at: Callable[[np.ndarray], ReleasedTable], prior: PriorTables) -> None:
         self.lattice = lattice
         self.table_at = table_at
         self.prior = prior
+        self._kept: dict[bytes, np.ndarray] = {}  # by the digest of a recoding's levels and rows
+
+    def __call__(self, recoding: Recoding) -> Recoding:
+        """`recoding` without those rows. Linked rows stay or go together."""
+        digest = hashlib.sha256(recoding.levels.tobytes() + recoding.kept.tobytes()).digest()
+        if digest not in self._kept:
+            self._kept[digest] = self._safe_rows(recoding)
+        kept = self._kept[digest]
+        held_back = int(recoding.kept.sum() - kept.sum())
+        return replace(self.lattice.recoding(recoding.levels, kept), node=recoding.node, held_back=held_back)
+
+    def _safe_rows(self, recoding: Recoding) -> np.ndarray:
+        lattice = self.lattice
+        classes = lattice.classes(recoding.levels)
+        owners = lattice.students if lattice.linked else np.arange(lattice.size)
+
+        def leave_out(kept: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            return lattice.settle(classes, kept & ~np.isin(owners, owners[rows]), recoding.levels)
+
+        return rows_to_keep(self.table_at(recoding.levels), self.prior, lattice.demands.k, recoding.kept, leave_out)
+
+
+class Fitter:
+    """Finds the recoding that loses least once rows are held back, among those that `accept` allows."""
+
+    def __init__(self, hold_back: HoldingBack, accept: Accept | None) -> None:
+        self.lattice = hold_back.lattice
+        self.hold_back = hold_back
         self.accept = accept
         self.tried: dict[Node, Recoding] = {}
 
@@ -76,11 +103,11 @@ class Fitter:
         """The cheaper of the two once rows are held back. The last edition's labels win a tie."""
         options = []
         if as_before:
-            found = self._hold_back(as_before)
+            found = self.hold_back(as_before)
             options.append(_Option(found, self._price(found) - CHANGE))
         # Holding rows back only adds to a loss, so `fresh` is tried only if it could still win.
         if not options or options[0].price > fresh.loss:
-            found = self._hold_back(fresh)
+            found = self.hold_back(fresh)
             options.append(_Option(found, self._price(found)))
         return min(options, key=lambda option: option.price)
 
@@ -104,21 +131,8 @@ class Fitter:
 
     def _at(self, node: Node) -> Recoding:
         if node not in self.tried:
-            self.tried[node] = self._hold_back(self.lattice.settled(node))
+            self.tried[node] = self.hold_back(self.lattice.settled(node))
         return self.tried[node]
-
-    def _hold_back(self, recoding: Recoding) -> Recoding:
-        """`recoding` without the rows that differencing would expose. Linked rows stay or go together."""
-        lattice = self.lattice
-        classes = lattice.classes(recoding.levels)
-        owners = lattice.students if lattice.linked else np.arange(lattice.size)
-
-        def leave_out(kept: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            return lattice.settle(classes, kept & ~np.isin(owners, owners[rows]), recoding.levels)
-
-        kept = rows_to_keep(self.table_at(recoding.levels), self.prior, lattice.demands.k, recoding.kept, leave_out)
-        held_back = int(recoding.kept.sum() - kept.sum())
-        return replace(lattice.recoding(recoding.levels, kept), node=recoding.node, held_back=held_back)
 
     def _price(self, found: Recoding) -> float:
         """The loss by which options are compared, which is infinite for one that breaks a limit."""

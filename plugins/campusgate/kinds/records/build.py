@@ -12,7 +12,7 @@ from campusgate.anonymity.differencing.matching import PriorTables
 from campusgate.anonymity.differencing.released_table import ReleasedTable
 from campusgate.anonymity.groups import distinct
 from campusgate.anonymity.recoding.catching_up import levels_to_catch_up
-from campusgate.anonymity.recoding.editions import Fitter, past_of, rows_in
+from campusgate.anonymity.recoding.editions import Fitter, HoldingBack, past_of, rows_in
 from campusgate.anonymity.recoding.faithful import FaithfulSearch
 from campusgate.anonymity.recoding.fixed_labels import UNPLACED, levels_as_before
 from campusgate.anonymity.recoding.inference_constraint import InferenceConstraint
@@ -132,6 +132,16 @@ class _Builder:
         limits = context.limits.model_copy(update={"k": context.smallest_group})
         return InferenceConstraint(self.lattice, protected, limits, context.seed("records"))
 
+    @cached_property
+    def ways_to_hold_back(self) -> list[HoldingBack]:
+        """In the order in which they are tried. Equity labels are the last thing to give way."""
+
+        def table_at(levels: np.ndarray) -> ReleasedTable:
+            return prior_releases.new_table(self.context, self._table_at(levels, self.codes))
+
+        lattices = dict.fromkeys([self.search.small_groups_aside, self.lattice])
+        return [HoldingBack(lattice, table_at, self.prior) for lattice in lattices]
+
     def _is_edition(self, prior: PriorRelease) -> bool:
         def shape(options: RecordsOptions) -> tuple[object, ...]:
             return options.table, options.link_rows, set(options.quasi_identifiers), set(options.sensitive)
@@ -224,17 +234,13 @@ class _Builder:
         elif node := self._last_node():
             as_before = search.at(node)
 
-        def table_at(levels: np.ndarray) -> ReleasedTable:
-            return prior_releases.new_table(self.context, self._table_at(levels, self.codes))
-
         def whole_columns() -> Recoding | None:
             return search.best(local=False, accept=accept)
 
-        # Equity labels are the last thing to give way. If nothing fits, the gate blocks `fresh` and says why.
-        for lattice in dict.fromkeys([search.small_groups_aside, self.lattice]):
-            if fitted := Fitter(lattice, table_at, self.prior, accept).fit(fresh, as_before, whole_columns):
+        for hold_back in self.ways_to_hold_back:
+            if fitted := Fitter(hold_back, accept).fit(fresh, as_before, whole_columns):
                 return fitted
-        return fresh
+        return fresh  # The gate blocks it, and says why.
 
     def _assess(self, found: Recoding, name: str) -> Assessment:
         context = self.context
