@@ -54,9 +54,11 @@ ON_DATASETS = {
     },
     "synthetic": {
         "variant": "students",
+        "format": "parquet",
         "columns": ["gender", "ethnicity", "age", "entry_year", "first_gpa", "first_year_credits", "graduated"],
     },
     "early_alert": {
+        "format": "parquet",
         "tables.enrollments": ["term", "course"],
         "tables.activity": ["term", "course", "day", "activity_type", "count"],
         "tables.assessments": ["term", "course", "assessment", "score"],
