@@ -139,7 +139,7 @@ def checks(bench: Bench, rows: int) -> Iterator[Job]:
     )
     yield Job(
         f"`synthesize`, {rows:,} rows",
-        ["synthesize", file, "--one-row-per-student"],
+        ["synthesize", file, "--one-row-per-student", "--out", bench.scratch / f"copy-{rows}.csv"],
         f"{given}.synthesizing import *; synthesize_file(file, one_row_per_student=True)",
     )
     yield Job(
