@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import yaml
@@ -51,19 +50,31 @@ def set_up() -> None:
         sys.exit(f"Airflow could not make its database. See {DEMO / 'airflow.log'}")
 
 
+def releases_named(name: str) -> list[dict]:
+    return [release for release in ask("list")["releases"] if release["release"].startswith(f"{name}-")]
+
+
+def ends_within(process: subprocess.Popen, seconds: float) -> bool:
+    try:
+        process.wait(timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
 def run_dag(name: str, expected: str) -> dict:
     """Run a spec's DAG to its end, approving the release if it gets that far."""
-    earlier = len(ask("list")["releases"])
+    # Each look at the queue takes a core from the gates, and a blocked release needs no votes.
+    seconds_between_looks = 2 if expected == "published" else 60
     dag = airflow("dags", "test", f"release_{name}")
     try:
-        while dag.poll() is None:
-            time.sleep(2)
-            for release in ask("list")["releases"][earlier:]:
+        while not ends_within(dag, seconds_between_looks):
+            for release in releases_named(name):
                 if release["state"] == "awaiting_approval":
                     approve(release["release"])
     finally:
         dag.terminate()
-    made = ask("list")["releases"][earlier:]
+    made = releases_named(name)
     if [release["state"] for release in made] != [expected]:
         sys.exit(f"{name} should have ended {expected}. See {DEMO / 'airflow.log'}")
     campusgate("show", made[0]["release"])
